@@ -87,9 +87,10 @@ impl Registry {
         let mut loaded = self.cache.loaded.lock();
         loaded.added += version.record.bytes;
         // Weighing visits every version, so it leaves room for a run of loads.
-        let slack = self.budget.cache / 16;
+        let slack = self.memory.budget.cache / 16;
         if loaded.added > slack {
-            let kept = self.evict(&loaded.versions, (self.budget.cache - slack).saturating_sub(version.record.bytes));
+            let kept =
+                self.evict(&loaded.versions, (self.memory.budget.cache - slack).saturating_sub(version.record.bytes));
             *loaded = Loaded { versions: kept, added: 0 };
         }
         loaded.versions.push(Arc::downgrade(version));

@@ -4,6 +4,7 @@
 //! its change is on disk. Serving only loads that snapshot, so it waits for no writer.
 
 mod aliases;
+mod budget;
 mod cache;
 mod check;
 mod deletion;
@@ -31,6 +32,7 @@ use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 pub use aliases::{AliasAction, AliasMove, FeatureCheck};
+pub use budget::Budget;
 pub use check::Findings;
 pub use deletion::Protection;
 pub use housekeeping::Housekeeper;
@@ -45,13 +47,12 @@ pub use verify::{Verdict, Verifier};
 pub use version::{Lineage, Parent, Version, VersionRecord};
 pub use versions::{Candidate, Stored};
 
+use self::budget::Memory;
 use self::cache::Cache;
 use self::mirror::Following;
 use self::snapshot::Snapshot;
 use self::traffic::Traffic;
-use crate::cancel::Cancel;
 use crate::error::{Reason, Result};
-use crate::pipeline::Settings;
 use crate::store::journal::{Cursor, Journal, Retention};
 use crate::store::{Catalog, Directory, Entry, Lock};
 
@@ -68,24 +69,8 @@ pub struct Registry {
     traffic: Traffic,
     catalog: Catalog,
     journal: Journal,
-    budget: Budget,
+    memory: Memory,
     lock: Lock,
-}
-
-/// The memory that a registry may use.
-#[derive(Debug, Clone, Copy)]
-pub struct Budget {
-    /// For each fit or observation.
-    pub fit: usize,
-    /// For versions that no alias points to, counted as the bytes of their stored fits. A plan
-    /// takes about twice that.
-    pub cache: usize,
-}
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self { fit: Settings::default().memory, cache: 256 << 20 }
-    }
 }
 
 impl Registry {
@@ -106,7 +91,7 @@ impl Registry {
             traffic: Traffic::default(),
             journal,
             catalog,
-            budget,
+            memory: budget.into(),
             lock,
         }))
     }
@@ -119,11 +104,6 @@ impl Registry {
     /// The audit log.
     pub fn journal(&self) -> &Journal {
         &self.journal
-    }
-
-    /// The resources for one fit or observation, which `cancel` can stop.
-    pub fn settings(&self, cancel: Cancel) -> Settings {
-        Settings { memory: self.budget.fit, spill_dir: self.directory().scratch(), partition_rows: None, cancel }
     }
 
     /// Fails if this store mirrors a hub.

@@ -85,6 +85,15 @@ impl Catalog {
         self.stored(key)?.map(value).transpose()
     }
 
+    /// The length of the value of `key`, which is not read.
+    pub fn size(&self, key: &str) -> Result<Option<u64>> {
+        let size = |stored: sled::IVec| match file_digest(&stored) {
+            Some(digest) => self.objects.path(key, digest).metadata().map_or(0, |file| file.len()),
+            None => stored.len() as u64,
+        };
+        Ok(self.stored(key)?.map(size))
+    }
+
     /// Every key and value as they are now, however long they take to read and whatever changes
     /// meanwhile. Large values are held by hard links.
     pub fn freeze(&self) -> Result<impl Iterator<Item = (String, Result<Vec<u8>>)> + use<>> {
