@@ -12,6 +12,7 @@ pub mod cancel;
 pub mod digest;
 pub mod format;
 pub mod limits;
+pub mod memory;
 pub mod supervise;
 
 pub mod frame;

@@ -64,7 +64,7 @@ impl Worker {
     }
 
     fn work(self, global: &Global) -> Result<()> {
-        let settings = Settings { memory: global.budget().fit, ..Settings::default() };
+        let settings = Settings::alone(global.budget().fit);
         let job = |path: &Path| Progress::from_bytes(&read(path)?);
         let version = |path: &Path| Candidate::import(&read(path)?).map(|(_, candidate, _)| candidate);
         let partials =
@@ -108,7 +108,7 @@ impl Worker {
             }
             Self::Observe { export, partition } => {
                 let version = version(&export)?;
-                let mut observer = Observer::new(version.plan(), settings);
+                let mut observer = Observer::new(version.plan(), settings)?;
                 batches()?.try_for_each(|batch| observer.push(&batch?))?;
                 send(&Partial::observed(version.digest(), partition, &observer.finish()?))
             }

@@ -39,10 +39,20 @@ pub(super) struct KeyIndex {
     hasher: RandomState,
 }
 
+/// Small tables are kept sparser, which costs nothing.
+fn slots_for(keys: usize) -> usize {
+    (2 * keys + 2).max((8 * keys).min(4096))
+}
+
 impl KeyIndex {
-    /// An empty table with room for `keys`. Small ones are kept sparser, which costs nothing.
+    /// An empty table with room for `keys`.
     pub fn with_room(keys: usize) -> Self {
-        Self { slots: vec![EMPTY; (2 * keys + 2).max((8 * keys).min(4096))], hasher: RandomState::default() }
+        Self { slots: vec![EMPTY; slots_for(keys)], hasher: RandomState::default() }
+    }
+
+    /// The memory of a table with room for `keys`.
+    pub fn bytes_for(keys: usize) -> usize {
+        slots_for(keys) * size_of::<Slot>()
     }
 
     /// Whether it can hold so many `keys` and stay quick.

@@ -10,7 +10,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::gate::Ticket;
 use super::pb;
-use super::threads::off_runtime;
+use super::threads::{as_fit, off_runtime};
 use crate::cancel::Cancel;
 use crate::error::{Reason, Result};
 use crate::pipeline::Settings;
@@ -89,12 +89,18 @@ impl<T> Inbox<T> {
         self.next().unwrap_or_else(|| Err(Reason::InvalidRequest.because("the stream ended before its first message")))
     }
 
-    /// `start`, then the `chunk` of each further message, within the memory of `settings`.
+    /// `start`, then the `chunk` of each further message, which the job of `settings` holds from then on.
     pub fn join(self, mut start: Vec<u8>, chunk: fn(T) -> Bytes, settings: &Settings) -> Result<Vec<u8>> {
+        let mut lease = settings.job.need(start.len())?;
         for message in self {
-            start.extend_from_slice(&chunk(message?));
-            settings.check_state(start.len())?;
+            let chunk = chunk(message?);
+            let length = start.len() + chunk.len();
+            // It is copied whenever it outgrows its room.
+            lease.resize(length, if length > start.capacity() { start.len() } else { 0 })?;
+            start.extend_from_slice(&chunk);
+            lease.resize(length, 0)?;
         }
+        lease.keep();
         Ok(start)
     }
 
@@ -114,6 +120,11 @@ impl<T> Iterator for Inbox<T> {
     fn next(&mut self) -> Option<Result<T>> {
         self.1.block_on(self.0.message()).map_err(Into::into).transpose()
     }
+}
+
+/// The resources for a call's fit or observation, whose computing gives way to transforms.
+pub(super) fn fit_settings(registry: &Registry, cancel: Cancel) -> Settings {
+    Settings { runner: |work| as_fit(work), ..registry.settings(cancel) }
 }
 
 /// A call's ticket. One that is made within this process passes no gate, and has none.

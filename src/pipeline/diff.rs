@@ -10,6 +10,9 @@ use super::plan::Plan;
 use crate::error::some_of;
 use crate::frame::{Code, FeatureNames, UNSEEN};
 
+/// The categories whose values are compared at a time.
+const TILE: usize = 4096;
+
 /// The differences from one fit to another.
 #[derive(Debug, Clone, Default)]
 pub struct Diff {
@@ -145,34 +148,40 @@ impl EncodingMove {
 }
 
 fn encoding_move(before: &Learned<'_>, after: &Learned<'_>) -> Option<EncodingMove> {
-    let (old, new) = (before.state.as_encoder()?, after.state.as_encoder()?);
-    let ((old_keys, _), (new_keys, _)) = (before.categories?, after.categories?);
-    let codes = |key| (key, old_keys.find(key).unwrap_or(UNSEEN), new_keys.find(key).unwrap_or(UNSEEN));
-    let all = old_keys.keys().chain(new_keys.keys().filter(|key| old_keys.find(key).is_none())).map(codes);
-    let known: Vec<(&str, Code, Code)> = all.filter(|&(_, from, to)| old.knows(from) || new.knows(to)).collect();
+    let old = before.state.as_encoder()?;
+    let new = after.state.as_encoder()?;
+    let (old_keys, _) = before.categories?;
+    let (new_keys, _) = after.categories?;
+    let kept = old_keys.keys().zip(0..).map(|(key, from)| (from, new_keys.find(key).unwrap_or(UNSEEN)));
+    let added = new_keys.keys().zip(0..).filter(|(key, _)| old_keys.find(key).is_none()).map(|(_, to)| (UNSEEN, to));
+    let (from, to): (Vec<Code>, Vec<Code>) =
+        kept.chain(added).filter(|&(from, to)| old.knows(from) || new.knows(to)).unzip();
     let mut moved = EncodingMove {
         kind: before.kind,
         column: before.columns[0].clone(),
-        added: known.iter().filter(|&&(_, from, _)| !old.knows(from)).count() as u64,
-        removed: known.iter().filter(|&&(.., to)| !new.knows(to)).count() as u64,
+        added: from.iter().filter(|&&code| !old.knows(code)).count() as u64,
+        removed: to.iter().filter(|&&code| !new.knows(code)).count() as u64,
         ..EncodingMove::default()
+    };
+    let changes = |from: &[Code], to: &[Code], output: usize| {
+        let mut old_values = vec![0.0; from.len()];
+        let mut new_values = vec![0.0; to.len()];
+        old.encode(from, output, &mut old_values);
+        new.encode(to, output, &mut new_values);
+        old_values.into_iter().zip(new_values).map(|(from, to)| (to - from).abs())
     };
     // Values are comparable only where the outputs are the same.
     let outputs = if old.outputs() == new.outputs() { old.outputs().map_or(1, <[_]>::len) } else { 0 };
-    let (from, to): (Vec<Code>, Vec<Code>) =
-        known.iter().map(|&(_, from, to)| (from, to)).chain([(UNSEEN, UNSEEN)]).unzip();
-    let (mut old_values, mut new_values) = (vec![0.0; from.len()], vec![0.0; to.len()]);
     for output in 0..outputs {
-        old.encode(&from, output, &mut old_values);
-        new.encode(&to, output, &mut new_values);
-        let mut changes = old_values.iter().zip(&new_values).map(|(from, to)| (to - from).abs());
-        for (&(key, ..), change) in known.iter().zip(&mut changes) {
-            moved.mean_change += change / (known.len() * outputs) as f64;
+        let tiles = from.chunks(TILE).zip(to.chunks(TILE)).flat_map(|(from, to)| changes(from, to, output));
+        for (at, change) in tiles.enumerate() {
+            moved.mean_change += change / (from.len() * outputs) as f64;
             if change > moved.max_change {
-                (moved.max_change, moved.most_changed) = (change, key.to_owned());
+                moved.max_change = change;
+                moved.most_changed = old_keys.key(from[at]).or(new_keys.key(to[at])).unwrap_or_default().to_owned();
             }
         }
-        moved.unseen_change = changes.fold(moved.unseen_change, f64::max);
+        moved.unseen_change = changes(&[UNSEEN], &[UNSEEN], output).fold(moved.unseen_change, f64::max);
     }
     Some(moved)
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::Inputs;
 use crate::error::Result;
 use crate::format::Format;
-use crate::frame::{Code, Dictionary};
+use crate::frame::{Code, Dictionary, Keys, UNSEEN};
 use crate::stats::{Counts, Histogram, LabelSums, Moments, Summary};
 
 const FORMAT: Format = Format { name: "split", magic: *b"FITSTORE.DST", number: 1 };
@@ -39,7 +39,7 @@ pub struct CategoryProfile {
     /// them all as [`Counts::beyond`].
     pub counts: Counts,
     /// The categories that training lacked, from code 1.
-    pub(super) extra: Dictionary,
+    pub(super) extra: Keys,
     /// By the same codes, for a split with labels whose column feeds a target encoding.
     pub(super) labels: Option<LabelSums>,
 }
@@ -71,7 +71,7 @@ impl NumberProfile {
 
 impl CategoryProfile {
     pub(super) fn new(counts: Counts) -> Self {
-        Self { counts, extra: Dictionary::default(), labels: None }
+        Self { counts, extra: Keys::default(), labels: None }
     }
 
     /// How many codes training had.
@@ -82,10 +82,14 @@ impl CategoryProfile {
     /// The category with this code, given the fit's `dictionary`.
     pub fn key<'a>(&'a self, code: Code, dictionary: &'a Dictionary) -> &'a str {
         let key = match (code as usize).checked_sub(self.trained()) {
-            Some(extra) => self.extra.key(extra as Code + 1),
+            Some(extra) => self.extra.get(extra as Code + 1),
             None => dictionary.key(code),
         };
         key.unwrap_or_default()
+    }
+
+    fn label_bytes(&self) -> usize {
+        self.labels.as_ref().map_or(0, LabelSums::bytes)
     }
 
     /// Takes in `other`, matching the categories that training lacked by their text.
@@ -95,10 +99,12 @@ impl CategoryProfile {
             self.labels = other.labels.as_ref().map(|labels| labels.blank(0));
         }
         self.counts.beyond += other.counts.beyond;
+        let shared = other.extra.codes_in(&self.extra);
         for (theirs, count) in other.counts.present() {
-            let ours = match (theirs as usize).checked_sub(trained).and_then(|extra| other.extra.key(extra as Code + 1))
-            {
-                Some(key) => trained + self.extra.intern(key)? as usize - 1,
+            let extra = (theirs as usize + 1).saturating_sub(trained);
+            let ours = match other.extra.get(extra as Code).filter(|_| extra > 0) {
+                Some(key) if shared[extra] == UNSEEN => trained + self.extra.push(key)? as usize - 1,
+                Some(_) => trained + shared[extra] as usize - 1,
                 None => theirs as usize,
             };
             if ours == self.counts.by_code.len() {
@@ -194,6 +200,43 @@ impl Distribution {
     /// How many rows had labels.
     pub fn labelled_rows(&self) -> u64 {
         self.target.as_ref().map_or(0, TargetProfile::rows)
+    }
+
+    /// Drops the label sums by category, which only re-smoothing and appending read.
+    pub fn forget_label_sums(&mut self) {
+        self.categories.iter_mut().for_each(|column| column.labels = None);
+    }
+
+    /// Roughly the memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let column = |column: &CategoryProfile| {
+            size_of_val(column) + size_of_val(&column.counts.by_code[..]) + column.extra.bytes() + column.label_bytes()
+        };
+        self.number_bytes() + self.categories.iter().map(column).sum::<usize>()
+    }
+
+    /// The part of that which its number columns hold.
+    pub(super) fn number_bytes(&self) -> usize {
+        let column = |column: &NumberProfile| {
+            size_of_val(column) + size_of_val(column.histogram.edges()) + size_of_val(column.histogram.counts())
+        };
+        self.numbers.iter().map(column).sum()
+    }
+
+    /// Roughly the size of its stored form.
+    pub fn stored_bytes(&self) -> usize {
+        /// A byte for the gap, and two for most counts.
+        const COUNT_BYTES: usize = 3;
+        let column = |column: &CategoryProfile| {
+            column.counts.by_code.len() * COUNT_BYTES + column.extra.stored_bytes() + column.label_bytes()
+        };
+        self.number_bytes() + self.categories.iter().map(column).sum::<usize>()
+    }
+
+    /// Roughly the further memory that it takes to [absorb](Self::absorb) `other`.
+    pub fn absorbing_bytes(&self, other: &Self) -> usize {
+        let columns = self.categories.iter().zip(&other.categories);
+        other.bytes() + columns.map(|(ours, theirs)| theirs.extra.matching_bytes(&ours.extra)).max().unwrap_or(0)
     }
 
     /// The stored form.

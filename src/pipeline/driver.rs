@@ -1,6 +1,7 @@
 //! Fits the steps pass by pass, and builds the graph as their outputs become known.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,17 +12,27 @@ use super::evaluate::Evaluator;
 use super::fit::Fit;
 use super::graph::{Categories, Graph, Named, Number, Origin, Reader, Unit};
 use super::profile::Profiler;
-use super::scan::{BLOCK_ROWS, Reads, TableScan};
+use super::scan::{BLOCK_ROWS, Reads, TableScan, further_summaries};
 use super::settings::Settings;
 use super::spill::Column;
 use super::survey::changed_rows;
 use super::table::Table;
 use super::trained::Trained;
 use crate::error::{Error, Reason, Result, first_error};
-use crate::frame::{Coder, Dictionary, Missing, ValueType, read_categories};
+use crate::frame::{Code, Coder, Dictionary, Missing, ValueType, read_categories};
 use crate::limits;
 use crate::stats::Outcome;
 use crate::steps::{AnyStep, Context, Finished, Fitted, Order, Sequence, Shape};
+
+/// Roughly what a column takes in the graph, the profile, the plan and the stored fit together.
+const COLUMN_BYTES: usize = 1536;
+/// The rows whose categories are made between two checks of memory.
+const STRETCH_ROWS: usize = 8 * BLOCK_ROWS;
+
+/// The memory that a fit takes whatever its rows.
+pub(super) fn column_bytes(blueprint: &Blueprint) -> usize {
+    blueprint.variables.len() * COLUMN_BYTES
+}
 
 /// Everything that reading the batches produced.
 pub(super) struct Ingested {
@@ -42,10 +53,19 @@ struct Value {
 }
 
 /// One unit waiting to be fitted.
-struct Job<'a> {
+struct Pending<'a> {
     task: &'a Task,
     names: Vec<String>,
     reads: Reads,
+}
+
+/// A category node whose cells steps make, as far as its rows have been read.
+struct Made {
+    category: usize,
+    dictionary: Dictionary,
+    column: Column<Code>,
+    /// The size of the dictionary that all partitions have agreed on, if they have.
+    extent: Option<usize>,
 }
 
 struct Driver<'a> {
@@ -65,8 +85,9 @@ pub(super) fn run(blueprint: &Blueprint, settings: &Settings, data: Ingested) ->
     let mut driver =
         Driver { blueprint, settings, data, values, states: Vec::new(), held: 0, no_categories: Dictionary::default() };
     driver.bind_inputs();
+    driver.data.table.make_room(driver.held_bytes(), 0)?;
     // The inputs' moments spare many steps a pass. In a distributed fit they may be a round away.
-    let numbers = driver.profiler().number_inputs();
+    let numbers = settings.compute(|| driver.profiler().number_inputs());
     match &numbers {
         Ok(profiles) => driver.data.table.moments.extend(profiles.iter().map(|profile| profile.moments).enumerate()),
         Err(stop) if stop.reason() == Reason::Incomplete => {}
@@ -97,21 +118,24 @@ impl<'a> Driver<'a> {
     }
 
     fn pass(&mut self, tasks: impl Iterator<Item = &'a Task>) -> Result<()> {
-        let mut jobs = Vec::new();
+        let mut units = Vec::new();
         for task in tasks {
-            jobs.extend(self.jobs(task)?);
+            units.extend(self.units(task)?);
         }
         self.learn_made_categories()?;
-        self.declare_categories(&jobs)?;
-        self.reserve_memory(&jobs)?;
-        let finished = first_error(
-            jobs.par_iter()
-                .enumerate()
-                .with_max_len(1)
-                .map(|(place, job)| self.fit(self.states.len() + place, job))
-                .collect(),
-        )?;
-        jobs.into_iter().zip(finished).for_each(|(job, finished)| self.connect(job, finished));
+        self.declare_categories(&units)?;
+        self.check_memory(&units)?;
+        let mut finished = Vec::new();
+        while finished.len() < units.len() {
+            let first = self.states.len() + finished.len();
+            let wave = self.next_wave(&units[finished.len()..])?;
+            let fit = |(place, pending)| self.fit(first + place, pending);
+            finished.extend(
+                self.settings.compute(|| wave.par_iter().enumerate().with_max_len(1).map(fit).collect::<Vec<_>>()),
+            );
+        }
+        let finished = first_error(finished)?;
+        units.into_iter().zip(finished).for_each(|(pending, finished)| self.connect(pending, finished));
         Ok(())
     }
 
@@ -119,9 +143,9 @@ impl<'a> Driver<'a> {
         self.blueprint.spec.steps[task.step].options.step()
     }
 
-    fn jobs(&mut self, task: &'a Task) -> Result<Vec<Job<'a>>> {
+    fn units(&mut self, task: &'a Task) -> Result<Vec<Pending<'a>>> {
         let labels = self.blueprint.needs(task.step).labels;
-        let job = |numbers: &[Named], category| Job {
+        let pending = |numbers: &[Named], category| Pending {
             task,
             names: numbers.iter().map(|named| named.name.clone()).collect(),
             reads: Reads {
@@ -134,13 +158,16 @@ impl<'a> Driver<'a> {
         let numbers: Vec<Named> = task.reads.iter().flat_map(|&read| self.values[read].numbers.clone()).collect();
         limits::COLUMNS.check(numbers.len()).map_err(|error| self.blueprint.spec.blame(task.step, error))?;
         Ok(match self.step(task).shape() {
-            Shape::Map => numbers.chunks(1).map(|one| job(one, None)).collect(),
-            Shape::Selector => numbers.chunks(usize::MAX).map(|all| job(all, None)).collect(),
+            Shape::Map => numbers.chunks(1).map(|one| pending(one, None)).collect(),
+            Shape::Selector => numbers.chunks(usize::MAX).map(|all| pending(all, None)).collect(),
             Shape::Encoder | Shape::Combiner => {
                 let categories: Option<Vec<usize>> =
                     task.reads.iter().map(|&read| self.as_category(read, task.step)).collect();
                 let names = task.reads.iter().map(|&read| self.blueprint.variables[read].name.clone()).collect();
-                categories.map(|categories| Job { names, ..job(&[], Some(categories[0])) }).into_iter().collect()
+                categories
+                    .map(|categories| Pending { names, ..pending(&[], Some(categories[0])) })
+                    .into_iter()
+                    .collect()
             }
         })
     }
@@ -162,71 +189,133 @@ impl<'a> Driver<'a> {
 
     /// Gives a dictionary and codes to each category node that has none yet.
     fn learn_made_categories(&mut self) -> Result<()> {
-        let Ingested { graph, table, dictionaries, .. } = &self.data;
-        let held = self.held_bytes();
-        let learn = |category: usize| {
-            let (key, mut column) = (format!("categories of {category}"), Column::default());
-            let agreed: Option<Dictionary> =
-                table.exchange.as_ref().map_or(Ok(None), |exchange| exchange.known(&key))?;
-            let (extent, mut dictionary) = (agreed.as_ref().map(Dictionary::size), agreed.unwrap_or_default());
-            for first in (0..table.rows).step_by(BLOCK_ROWS) {
-                self.settings.cancel.check()?;
-                let cells = self
-                    .evaluator()
-                    .cells(category, first..table.rows.min(first + BLOCK_ROWS), |part| &dictionaries[part])?;
-                let codes = read_categories(&cells, &Missing::default(), &mut &mut dictionary)
-                    .map_err(|error| error.after_rows(first))?;
-                column.append(codes, &table.spill)?;
-                self.settings.check_state(held + dictionary.bytes())?;
-            }
-            match (&table.exchange, extent) {
-                (Some(exchange), None) => Ok((
-                    exchange.resolve(&key, || Ok(dictionary), |ours, theirs| ours.absorb(&theirs).map(drop))?,
-                    column,
-                )),
+        let key = |category: usize| format!("categories of {category}");
+        let start = |category: usize| {
+            let exchange = self.data.table.exchange.as_ref();
+            let agreed: Option<Dictionary> = exchange.map_or(Ok(None), |exchange| exchange.known(&key(category)))?;
+            let extent = agreed.as_ref().map(Dictionary::size);
+            Ok(Made { category, dictionary: agreed.unwrap_or_default(), column: Column::default(), extent })
+        };
+        let new = self.data.dictionaries.len()..self.data.graph.categories.len();
+        let mut made = new.map(start).collect::<Result<Vec<_>>>()?;
+        for first in (0..self.data.table.rows).step_by(STRETCH_ROWS) {
+            let rows = first..self.data.table.rows.min(first + STRETCH_ROWS);
+            let bytes = |made: &Made| made.dictionary.bytes_after(rows.len());
+            let Some(largest) = made.iter().max_by_key(|made| bytes(made)) else { break };
+            let needed = self.held_bytes() + made.iter().map(bytes).sum::<usize>();
+            self.data.table.make_room(needed, 0).map_err(|error| self.blame_category(largest.category, error))?;
+            let read = |made: &mut Made| {
+                self.read_made(made, rows.clone()).map_err(|error| self.blame_category(made.category, error))
+            };
+            first_error(self.settings.compute(|| made.par_iter_mut().map(read).collect()))?;
+        }
+        let settle = |Made { category, dictionary, column, extent }| {
+            let dictionary = match (&self.data.table.exchange, extent) {
+                (Some(exchange), None) => {
+                    exchange.resolve(&key(category), || Ok(dictionary), |ours, theirs| ours.absorb(&theirs).map(drop))
+                }
                 (_, Some(extent)) if extent != dictionary.size() => Err(changed_rows()),
-                _ => Ok((dictionary, column)),
-            }
+                _ => Ok(dictionary),
+            };
+            Ok((dictionary.map_err(|error| self.blame_category(category, error))?, column))
         };
-        let learn = |category: usize| {
-            learn(category).map_err(|error| graph.categories[category].reader.blame(&self.blueprint.spec, error))
-        };
-        for (dictionary, column) in
-            first_error((dictionaries.len()..graph.categories.len()).into_par_iter().map(learn).collect())?
-        {
+        for (dictionary, column) in first_error(self.settings.compute(|| made.into_par_iter().map(settle).collect()))? {
             self.data.dictionaries.push(dictionary);
             self.data.table.categories.push(column);
         }
         Ok(())
     }
 
+    fn read_made(&self, Made { category, dictionary, column, .. }: &mut Made, rows: Range<usize>) -> Result<()> {
+        for first in rows.clone().step_by(BLOCK_ROWS) {
+            self.settings.job.cancel().check()?;
+            let block = first..rows.end.min(first + BLOCK_ROWS);
+            let cells = self.evaluator().cells(*category, block, |part| &self.data.dictionaries[part])?;
+            let codes = read_categories(&cells, &Missing::default(), &mut &mut *dictionary)
+                .map_err(|error| error.after_rows(first))?;
+            column.append(codes, &self.data.table.spill)?;
+        }
+        Ok(())
+    }
+
+    fn blame_category(&self, category: usize, error: Error) -> Error {
+        self.data.graph.categories[category].reader.blame(&self.blueprint.spec, error)
+    }
+
     /// Gives codes to the categories that steps list, whether or not a row has them.
-    fn declare_categories(&mut self, jobs: &[Job<'_>]) -> Result<()> {
+    fn declare_categories(&mut self, units: &[Pending<'_>]) -> Result<()> {
         let missing = Missing::new(&self.blueprint.spec.missing);
-        for (job, category) in jobs.iter().filter_map(|job| Some((job, job.reads.category?))) {
-            for key in self.blueprint.needs(job.task.step).categories {
+        for (pending, category) in units.iter().filter_map(|pending| Some((pending, pending.reads.category?))) {
+            for key in self.blueprint.needs(pending.task.step).categories {
                 (&mut self.data.dictionaries[category]).code(key.as_ref(), &missing)?;
             }
         }
         Ok(())
     }
 
+    /// The memory that is held until the end.
     fn held_bytes(&self) -> usize {
-        self.held + self.data.dictionaries.iter().map(Dictionary::bytes).sum::<usize>()
+        let sequences = self.data.sequences.len() * self.data.table.rows * Sequence::ROW_BYTES;
+        let dictionaries: usize = self.data.dictionaries.iter().map(Dictionary::bytes).sum();
+        column_bytes(self.blueprint) + self.held + sequences + dictionaries
     }
 
-    /// Refuses the pass before it starts if its state would not fit.
-    fn reserve_memory(&mut self, jobs: &[Job<'_>]) -> Result<()> {
+    fn bytes_of(&self, pending: &Pending<'_>) -> usize {
+        self.step(pending.task).memory(&self.context(pending))
+    }
+
+    /// Whether a unit's memory is held until the end, and not only while it is fitted.
+    fn stays(&self, pending: &Pending<'_>) -> bool {
+        self.step(pending.task).shape() == Shape::Encoder
+    }
+
+    /// Refuses the pass before it starts if its state could never fit.
+    fn check_memory(&self, units: &[Pending<'_>]) -> Result<()> {
         let mut held = self.held_bytes();
-        for job in jobs {
-            let bytes = self.step(job.task).memory(&self.context(job));
-            self.settings.check_state(held + bytes).map_err(|error| self.blame(job, error))?;
-            if self.step(job.task).shape() == Shape::Encoder {
+        for pending in units {
+            let bytes = self.bytes_of(pending);
+            self.settings.job.check(held + bytes).map_err(|error| self.blame(pending, error))?;
+            if self.stays(pending) {
                 held += bytes;
-                self.held += bytes;
             }
         }
         Ok(())
+    }
+
+    /// The first of `units` that can be fitted side by side, once there is room for them.
+    fn next_wave<'u>(&mut self, units: &'u [Pending<'a>]) -> Result<&'u [Pending<'a>]> {
+        let held = self.held_bytes();
+        let most = self.settings.job.most().saturating_sub(held) / 4;
+        let mut bytes = 0;
+        let mut copies = 0;
+        let mut count = 0;
+        for pending in units {
+            let more = self.bytes_of(pending);
+            if count > 0 && more > 0 && bytes + more > most {
+                break;
+            }
+            bytes += more;
+            copies += more * further_summaries(self.data.table.rows, more);
+            count += 1;
+            if self.stays(pending) {
+                self.held += more;
+            }
+        }
+        self.data.table.make_room(held + bytes, copies).map_err(|error| self.blame(&units[0], error))?;
+        Ok(&units[..count])
+    }
+
+    /// Waits for room to count the categories, and to encode them with the finished fit.
+    fn make_room_to_finish(&mut self) -> Result<()> {
+        // The encoded fit is copied as it grows.
+        let more = |dictionary: &Dictionary| dictionary.size() * size_of::<u64>() + 2 * dictionary.stored_bytes();
+        let needed = self.held_bytes() + self.data.dictionaries.iter().map(more).sum::<usize>();
+        self.data.table.make_room(needed, 0).map_err(|error| {
+            match self.data.dictionaries.iter().enumerate().max_by_key(|(_, dictionary)| dictionary.bytes()) {
+                Some((largest, _)) => self.blame_category(largest, error),
+                None => error,
+            }
+        })
     }
 
     fn evaluator(&self) -> Evaluator<'_, Table> {
@@ -238,38 +327,43 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn context<'c>(&'c self, job: &'c Job<'_>) -> Context<'c> {
-        let order = self.blueprint.needs(job.task.step).order;
+    fn context<'c>(&'c self, pending: &'c Pending<'_>) -> Context<'c> {
+        let order = self.blueprint.needs(pending.task.step).order;
         Context {
             rows: self.data.table.all_rows,
             is_distributed: self.data.table.exchange.is_some(),
-            names: &job.names,
-            dictionary: job.reads.category.map_or(&self.no_categories, |category| &self.data.dictionaries[category]),
+            names: &pending.names,
+            dictionary: pending
+                .reads
+                .category
+                .map_or(&self.no_categories, |category| &self.data.dictionaries[category]),
             folds: self.data.folds,
-            cancel: &self.settings.cancel,
-            out_of_fold: job.task.reads.iter().any(|&read| self.blueprint.variables[read].out_of_fold),
+            cancel: self.settings.job.cancel(),
+            out_of_fold: pending.task.reads.iter().any(|&read| self.blueprint.variables[read].out_of_fold),
             outcome: self.data.outcome.as_ref(),
             sequence: self.data.sequences.iter().find(|(known, _)| Some(known) == order).map(|(_, sequence)| sequence),
         }
     }
 
-    fn fit(&self, unit: usize, job: &Job<'_>) -> Result<Finished> {
+    fn fit(&self, unit: usize, pending: &Pending<'_>) -> Result<Finished> {
         let scan = TableScan {
             evaluator: self.evaluator(),
             settings: self.settings,
-            reads: &job.reads,
+            reads: &pending.reads,
             key: Some(format!("unit {unit}")),
         };
-        self.step(job.task).fit(&scan, &self.context(job)).map_err(|error| self.blame(job, error))
+        self.step(pending.task).fit(&scan, &self.context(pending)).map_err(|error| self.blame(pending, error))
     }
 
-    fn blame(&self, job: &Job<'_>, error: Error) -> Error {
-        let per_column = matches!(self.step(job.task).shape(), Shape::Map | Shape::Encoder);
-        self.blueprint.spec.blame(job.task.step, if per_column { error.in_column(&job.names[0]) } else { error })
+    fn blame(&self, pending: &Pending<'_>, error: Error) -> Error {
+        let per_column = matches!(self.step(pending.task).shape(), Shape::Map | Shape::Encoder);
+        self.blueprint
+            .spec
+            .blame(pending.task.step, if per_column { error.in_column(&pending.names[0]) } else { error })
     }
 
     /// Adds a fitted unit to the graph, and its outputs to the variables that it writes.
-    fn connect(&mut self, Job { task, names, reads }: Job<'_>, Finished { fitted, training }: Finished) {
+    fn connect(&mut self, Pending { task, names, reads }: Pending<'_>, Finished { fitted, training }: Finished) {
         let (unit, variables, graph) = (self.states.len(), &self.blueprint.variables, &mut self.data.graph);
         let (written, name) = (task.writes[0], &variables[task.writes[0]].name);
         match (&fitted, reads.category) {
@@ -320,7 +414,8 @@ impl<'a> Driver<'a> {
 
     /// Every part is tried before any may stop the fit, so that they share a distributed round.
     fn profile(&self, numbers: Result<Vec<NumberProfile>>) -> Result<Distribution> {
-        let (Ingested { table, dictionaries, outcome, .. }, profiler) = (&self.data, self.profiler());
+        let Ingested { table, dictionaries, outcome, .. } = &self.data;
+        let profiler = self.profiler();
         let categories = profiler.categories(dictionaries);
         let target = outcome.as_ref().map(|outcome| profiler.target(outcome)).transpose();
         Ok(Distribution { rows: table.all_rows as u64, numbers: numbers?, categories: categories?, target: target? })
@@ -329,7 +424,8 @@ impl<'a> Driver<'a> {
     fn finish(mut self, numbers: Result<Vec<NumberProfile>>) -> Result<Trained> {
         self.learn_made_categories()?;
         self.data.graph.features = self.features()?;
-        let training = self.profile(numbers)?;
+        self.make_room_to_finish()?;
+        let training = self.settings.compute(|| self.profile(numbers))?;
         let Ingested { graph, table, dictionaries, outcome, .. } = self.data;
         let dictionaries = dictionaries.into_iter().map(Arc::new).collect();
         let (spec, states, training) = (self.blueprint.spec.clone(), self.states, Arc::new(training));

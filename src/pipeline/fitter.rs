@@ -74,7 +74,8 @@ impl Fitter {
         let labels = blueprint.spec.target.as_ref().map(LabelReader::new);
         let folds = blueprint.needs_folds().then(|| FoldDealer::new(&blueprint.spec.folds));
         let table = Table {
-            spill: Spill::new(settings.row_memory(), settings.spill_dir.clone()),
+            spill: Spill::new(&settings, graph.inputs.len() + graph.categories.len()),
+            lease: settings.job.lease(),
             rows: 0,
             exchange: None,
             unsettled: None,
@@ -87,8 +88,8 @@ impl Fitter {
             folds: folds.as_ref().map(|_| Column::default()),
             training: Vec::new(),
         };
-        let (missing, dictionaries) =
-            (Missing::new(&blueprint.spec.missing), vec![Dictionary::default(); graph.categories.len()]);
+        let missing = Missing::new(&blueprint.spec.missing);
+        let dictionaries = vec![Dictionary::default(); graph.categories.len()];
         Self {
             blueprint,
             settings,
@@ -125,9 +126,16 @@ impl Fitter {
 
     /// Takes in the next rows. After an error the fitter is of no further use.
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.settings.cancel.check()?;
-        let (spec, missing, Table { spill, rows, numbers, categories, labels, folds, .. }) =
-            (&self.blueprint.spec, &self.missing, &mut self.table);
+        self.settings.job.cancel().check()?;
+        self.make_room(batch.num_rows())?;
+        self.settings.clone().compute(|| self.read(batch))?;
+        self.make_room(0)
+    }
+
+    fn read(&mut self, batch: &RecordBatch) -> Result<()> {
+        let spec = &self.blueprint.spec;
+        let missing = &self.missing;
+        let Table { spill, rows, numbers, categories, labels, folds, .. } = &mut self.table;
         let positions = self.columns.locate(&header(batch)?).map_err(|error| self.graph.blame_reader(spec, error))?;
         let cells = |name: &str| -> &dyn Array { batch.column(positions[self.columns.place(name)]) };
         let blame = |reader: &Reader, error: Error| reader.blame(spec, error);
@@ -168,7 +176,7 @@ impl Fitter {
             return Err(error.after_rows(*rows));
         }
         *rows += batch.num_rows();
-        self.check_memory()
+        Ok(())
     }
 
     /// Fits every step.
@@ -182,11 +190,14 @@ impl Fitter {
         let labels = self.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
         let (outcome, class_labels) = labels.as_ref().map(LabelReader::outcome).unzip();
         self.table.class_labels = class_labels.unwrap_or_default();
+        self.make_room_for_sequences()?;
         let sequence = |(step, order): (usize, &Order)| {
             Ok((order.clone(), self.sequence(order).map_err(|error| self.blueprint.spec.blame(step, error))?))
         };
-        let sequences = self.blueprint.orders().into_iter().map(sequence).collect::<Result<_>>()?;
-        let Self { blueprint, settings, graph, table, dictionaries, .. } = self;
+        let sequences =
+            self.settings.compute(|| self.blueprint.orders().into_iter().map(sequence).collect::<Result<_>>())?;
+        let Self { blueprint, settings, graph, table, dictionaries, times, .. } = self;
+        drop(times);
         driver::run(&blueprint, &settings, Ingested { graph, table, dictionaries, outcome, folds, sequences })
     }
 
@@ -217,18 +228,30 @@ impl Fitter {
         }
     }
 
-    /// Refuses dictionaries and times that outgrow the budget, naming the largest.
-    fn check_memory(&self) -> Result<()> {
-        let dictionaries =
-            self.graph.categories.iter().map(|node| &node.reader).zip(self.dictionaries.iter().map(Dictionary::bytes));
-        let sizes = dictionaries.chain(self.times.iter().map(|times| (&times.column, size_of_val(&times.values[..]))));
-        let Some((largest, _)) = sizes.clone().max_by_key(|&(_, bytes)| bytes) else { return Ok(()) };
-        let checked = self.settings.check_state(sizes.map(|(_, bytes)| bytes).sum());
-        checked.map_err(|error| largest.blame(&self.blueprint.spec, error))
+    /// Waits for room for the dictionaries and times of so many more `rows`. A refusal names the largest.
+    fn make_room(&mut self, rows: usize) -> Result<()> {
+        let readers = self.graph.categories.iter().map(|node| &node.reader);
+        let dictionaries = readers.zip(self.dictionaries.iter().map(|dictionary| dictionary.bytes_after(rows)));
+        let times = self.times.iter().map(|times| (&times.column, (times.values.len() + rows) * size_of::<Time>()));
+        let sizes = dictionaries.chain(times);
+        let needed = driver::column_bytes(&self.blueprint) + sizes.clone().map(|(_, bytes)| bytes).sum::<usize>();
+        self.table.make_room(needed, 0).map_err(|error| match sizes.max_by_key(|&(_, bytes)| bytes) {
+            Some((largest, _)) if error.reason() == Reason::LimitExceeded => largest.blame(&self.blueprint.spec, error),
+            _ => error,
+        })
+    }
+
+    /// Waits for room to put the rows in each order that a step asks for.
+    fn make_room_for_sequences(&mut self) -> Result<()> {
+        let orders = self.blueprint.orders();
+        let Some(&(step, _)) = orders.first() else { return Ok(()) };
+        // Beside the sequences are the times, and the labels in the order that they came.
+        let row_bytes = orders.len() * Sequence::ROW_BYTES + self.times.len() * size_of::<Time>() + size_of::<f64>();
+        let needed = self.dictionaries.iter().map(Dictionary::bytes).sum::<usize>() + self.table.rows * row_bytes;
+        self.table.make_room(needed, 0).map_err(|error| self.blueprint.spec.blame(step, error))
     }
 
     fn sequence(&self, order: &Order) -> Result<Sequence> {
-        self.settings.check_state(self.table.rows * (size_of::<u32>() + 2 * size_of::<f64>()))?;
         let count =
             u32::try_from(self.table.rows).context(Reason::LimitExceeded, "over 2^32 rows cannot be put in order")?;
         let mut rows: Vec<u32> = (0..count).collect();

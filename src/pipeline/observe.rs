@@ -1,5 +1,6 @@
 //! Records the distribution of a split, without keeping its rows.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -8,14 +9,18 @@ use twox_hash::XxHash3_128;
 
 use super::distribution::{CategoryProfile, Distribution, TargetProfile};
 use super::labels::LabelReader;
-use super::plan::{Inputs, Plan};
+use super::plan::Plan;
 use super::scan::BLOCK_ROWS;
 use super::settings::Settings;
+use super::spill::{Column, Spill};
 use crate::error::Result;
-use crate::frame::ColumnSet;
-use crate::frame::{Dictionary, header, loose_name};
+use crate::frame::{Code, ColumnSet, Dictionary, header, loose_name};
+use crate::memory::Lease;
 use crate::stats::LabelSums;
 use crate::steps::target::TargetEncoding;
+
+/// The most cells read at a time. A few bytes of nulls or bits can stand for many numbers.
+const READ_CELLS: usize = 1 << 21;
 
 /// An observation in progress: [`push`](Self::push) every batch, then [`finish`](Self::finish).
 ///
@@ -27,10 +32,20 @@ pub struct Observer<'a> {
     dictionaries: Vec<Dictionary>,
     /// Set by the first batch: a reader if it has the target column.
     labels: Option<Option<LabelReader>>,
-    /// Rows that do not yet fill a block. Fixed blocks keep batch sizes out of the rounding.
-    pending: (Inputs, Vec<f64>),
+    block: Block,
     distribution: Distribution,
     fingerprint: XxHash3_128,
+    lease: Lease,
+}
+
+/// Rows that are still to be counted. Fixed blocks keep batch sizes out of the rounding and the
+/// fingerprint. One of many columns is too large for memory, and spills as a fit's rows do.
+struct Block {
+    spill: Spill,
+    rows: usize,
+    numbers: Vec<Column<f64>>,
+    codes: Vec<Column<Code>>,
+    labels: Vec<f64>,
 }
 
 /// A finished observation.
@@ -42,17 +57,50 @@ pub struct Observation {
     pub fingerprint: u128,
 }
 
+impl Block {
+    fn new(training: &Distribution, settings: &Settings) -> Self {
+        Self {
+            spill: Spill::new(settings, training.numbers.len() + training.categories.len()),
+            rows: 0,
+            numbers: training.numbers.iter().map(|_| Column::default()).collect(),
+            codes: training.categories.iter().map(|_| Column::default()).collect(),
+            labels: Vec::new(),
+        }
+    }
+
+    fn overhead(&self) -> usize {
+        self.numbers.iter().map(Column::overhead).chain(self.codes.iter().map(Column::overhead)).sum()
+    }
+
+    fn evict(&mut self) -> Result<()> {
+        self.numbers.iter_mut().try_for_each(|column| column.evict(&self.spill))?;
+        self.codes.iter_mut().try_for_each(|column| column.evict(&self.spill))
+    }
+}
+
 impl<'a> Observer<'a> {
-    /// Starts with no rows.
-    pub fn new(plan: &'a Plan, settings: Settings) -> Self {
+    /// Starts with no rows, once there is room for a copy of the training categories.
+    pub fn new(plan: &'a Plan, settings: Settings) -> Result<Self> {
         let fit = plan.fit();
-        let trained = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| match column.trained() {
-            all if all == dictionary.keys().len() => Dictionary::clone(dictionary),
-            some => Dictionary::of(dictionary.keys().take(some)).expect("they were in one dictionary"),
+        let trained_bytes = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| {
+            dictionary.bytes().div_ceil(dictionary.size()) * column.trained()
         };
-        let dictionaries = fit.dictionaries.iter().zip(&fit.training.categories).map(trained).collect();
-        let (distribution, fingerprint) = (fit.training.blank(), XxHash3_128::new());
-        Self { plan, settings, dictionaries, labels: None, pending: Default::default(), distribution, fingerprint }
+        let copies: usize = fit.dictionaries.iter().zip(&fit.training.categories).map(trained_bytes).sum();
+        let lease = settings.job.need(copies + fit.training.bytes())?;
+        let trained = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| match column.trained() {
+            all if all == dictionary.size() => Ok(Dictionary::clone(dictionary)),
+            some => Dictionary::of(dictionary.keys().take(some)),
+        };
+        Ok(Self {
+            plan,
+            dictionaries: fit.dictionaries.iter().zip(&fit.training.categories).map(trained).collect::<Result<_>>()?,
+            labels: None,
+            block: Block::new(&fit.training, &settings),
+            distribution: fit.training.blank(),
+            fingerprint: XxHash3_128::new(),
+            lease,
+            settings,
+        })
     }
 
     /// Takes in the next rows.
@@ -60,40 +108,67 @@ impl<'a> Observer<'a> {
         if self.labels.is_none() {
             self.labels = Some(self.start_labels(batch)?);
         }
+        let settings = self.settings.clone();
+        let most_rows = (READ_CELLS / self.width()).max(1);
         let mut first = 0;
         loop {
-            self.settings.cancel.check()?;
-            let rows = (BLOCK_ROWS - self.pending.0.rows).min(batch.num_rows() - first);
-            let before = self.distribution.rows as usize + self.pending.0.rows;
-            self.read(&batch.slice(first, rows)).map_err(|error| error.after_rows(before))?;
-            if self.pending.0.rows == BLOCK_ROWS {
-                self.count_pending()?;
-            }
+            settings.job.cancel().check()?;
+            let rows = (BLOCK_ROWS - self.block.rows).min(batch.num_rows() - first).min(most_rows);
+            self.make_room(rows)?;
+            settings.compute(|| self.take_in(&batch.slice(first, rows)))?;
             first += rows;
             if first == batch.num_rows() {
-                return Ok(());
+                return self.make_room(0);
             }
         }
     }
 
-    /// The distribution of all the rows.
+    /// The distribution of all the rows. The job holds its memory from then on.
     pub fn finish(mut self) -> Result<Observation> {
-        self.count_pending()?;
-        let training = &self.plan.fit().training;
+        self.settings.clone().compute(|| self.count_block())?;
+        let Self { plan, dictionaries, mut distribution, mut fingerprint, mut lease, .. } = self;
+        let training = &plan.fit().training;
+        let _extras = self.settings.job.estimate(dictionaries.iter().map(Dictionary::stored_bytes).sum())?;
         for ((column, trained), dictionary) in
-            self.distribution.categories.iter_mut().zip(&training.categories).zip(&self.dictionaries)
+            distribution.categories.iter_mut().zip(&training.categories).zip(dictionaries)
         {
-            for key in dictionary.keys().skip(trained.trained()) {
-                column.extra.intern(key)?;
-            }
+            dictionary.keys().skip(trained.trained()).try_for_each(|key| column.extra.push(key).map(drop))?;
         }
-        let mut distribution = training.blank();
-        distribution.absorb(&self.distribution)?;
-        for key in distribution.categories.iter().flat_map(|column| column.extra.keys()) {
-            self.fingerprint.write(key.as_bytes());
-            self.fingerprint.write(&[0xFF]);
+        lease.resize(2 * distribution.bytes(), 0)?;
+        let mut whole = training.blank();
+        whole.absorb(&distribution)?;
+        drop(distribution);
+        for key in whole.categories.iter().flat_map(|column| column.extra.iter()) {
+            fingerprint.write(key.as_bytes());
+            fingerprint.write(&[0xFF]);
         }
-        Ok(Observation { distribution, fingerprint: self.fingerprint.finish_128() })
+        lease.resize(whole.bytes(), 0)?;
+        lease.keep();
+        Ok(Observation { distribution: whole, fingerprint: fingerprint.finish_128() })
+    }
+
+    fn width(&self) -> usize {
+        (self.block.numbers.len() + self.block.codes.len()).max(1)
+    }
+
+    /// Waits for room to read so many more `rows`, and to count all that have been read.
+    fn make_room(&mut self, rows: usize) -> Result<()> {
+        let mut needed = self.distribution.number_bytes();
+        let mut estimated = self.block.overhead() + rows * self.width() * size_of::<f64>();
+        let columns = self.distribution.categories.iter().zip(&self.plan.fit().training.categories);
+        for (dictionary, (column, training)) in self.dictionaries.iter().zip(columns) {
+            // A table that grows is copied.
+            let cell = size_of::<u64>() + column.labels.as_ref().map_or(0, LabelSums::cell_bytes);
+            needed += dictionary.bytes() + 2 * dictionary.size() * cell;
+            // Rows that have had only the training categories are not refused for what they might add.
+            let growth = if dictionary.size() > training.trained() { &mut needed } else { &mut estimated };
+            *growth += dictionary.bytes_after(rows).saturating_sub(dictionary.bytes());
+        }
+        if self.lease.try_resize(needed, estimated) {
+            return Ok(());
+        }
+        self.block.evict()?;
+        self.lease.resize(needed, estimated)
     }
 
     fn start_labels(&mut self, batch: &RecordBatch) -> Result<Option<LabelReader>> {
@@ -111,43 +186,59 @@ impl<'a> Observer<'a> {
         LabelReader::after_training(target, outcome).map(Some)
     }
 
+    /// Adds `batch` to the block, which has room for it, and counts the block if that fills it.
+    fn take_in(&mut self, batch: &RecordBatch) -> Result<()> {
+        let before = self.distribution.rows as usize + self.block.rows;
+        self.read(batch).map_err(|error| error.after_rows(before))?;
+        if self.block.rows == BLOCK_ROWS { self.count_block() } else { Ok(()) }
+    }
+
     fn read(&mut self, batch: &RecordBatch) -> Result<()> {
         let inputs = self.plan.read(batch, &mut self.dictionaries.iter_mut().collect::<Vec<_>>())?;
-        let (pending, labels) = &mut self.pending;
+        let Block { spill, rows, numbers, codes, labels } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
             let read =
                 reader.read(batch.column(ColumnSet::locate_one(column, &header(batch)?)?), &self.plan.missing)?;
             let (_, class_labels) = reader.outcome();
             labels.extend(read.into_iter().map(|y| if class_labels.is_empty() { y } else { class_labels[y as usize] }));
         }
-        pending.append(inputs);
-        Ok(())
+        *rows += inputs.rows;
+        numbers.iter_mut().zip(inputs.numbers).try_for_each(|(column, values)| column.append(values, spill))?;
+        codes.iter_mut().zip(inputs.codes).try_for_each(|(column, codes)| column.append(codes, spill))
     }
 
-    fn count_pending(&mut self) -> Result<()> {
-        let (mut inputs, mut labels) = std::mem::take(&mut self.pending);
-        let mut bytes = 0;
-        for ((column, dictionary), codes) in
-            self.distribution.categories.iter_mut().zip(&self.dictionaries).zip(&inputs.codes)
+    /// Counts the block a column at a time, and starts another.
+    fn count_block(&mut self) -> Result<()> {
+        let next = Block::new(&self.distribution, &self.settings);
+        let Block { spill, rows, numbers, codes, labels } = std::mem::replace(&mut self.block, next);
+        self.distribution.rows += rows as u64;
+        for (profile, column) in self.distribution.numbers.iter_mut().zip(numbers) {
+            let values = column.all(&spill)?;
+            profile.add(&values);
+            fingerprint_numbers(&mut self.fingerprint, values);
+        }
+        self.distribution.target.iter_mut().for_each(|target| target.add(&labels));
+        fingerprint_numbers(&mut self.fingerprint, Cow::Borrowed(&labels));
+        for ((profile, dictionary), column) in
+            self.distribution.categories.iter_mut().zip(&self.dictionaries).zip(codes)
         {
-            column.counts.by_code.resize(dictionary.size(), 0);
-            bytes += dictionary.bytes() + dictionary.size() * size_of::<u64>();
-            if let Some(sums) = &mut column.labels {
-                bytes += dictionary.size() * (1 + 2 * sums.responses()) * size_of::<f64>();
-                self.settings.check_state(bytes)?;
+            let codes = column.all(&spill)?;
+            profile.counts.by_code.resize(dictionary.size(), 0);
+            profile.counts.add(codes.iter().copied());
+            if let Some(sums) = &mut profile.labels {
                 sums.grow(dictionary.size());
                 sums.add(codes.iter().map(|&code| code as usize), &labels);
             }
+            self.fingerprint.write(bytemuck::cast_slice(&codes));
         }
-        self.settings.check_state(bytes)?;
-        self.distribution.add(&inputs);
-        self.distribution.target.iter_mut().for_each(|target| target.add(&labels));
-
-        for values in inputs.numbers.iter_mut().chain([&mut labels]) {
-            values.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NAN);
-            self.fingerprint.write(bytemuck::cast_slice(values));
-        }
-        inputs.codes.iter().for_each(|codes| self.fingerprint.write(bytemuck::cast_slice(codes)));
         Ok(())
     }
+}
+
+/// Every NaN counts as the same one.
+fn fingerprint_numbers(fingerprint: &mut XxHash3_128, mut values: Cow<'_, [f64]>) {
+    if values.iter().any(|x| x.is_nan()) {
+        values.to_mut().iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NAN);
+    }
+    fingerprint.write(bytemuck::cast_slice(&values));
 }

@@ -7,7 +7,7 @@ use super::fit::{Descent, Fit};
 use super::plan::Plan;
 use crate::digest::Digest;
 use crate::error::{Reason, Result};
-use crate::frame::Dictionary;
+use crate::frame::{Dictionary, Keys};
 use crate::steps::target::{Evidence, Method, Smoothing, TargetEncoding};
 use crate::steps::{Fitted, Kind};
 
@@ -23,6 +23,31 @@ pub struct Resmoothing {
 }
 
 impl Plan {
+    /// Roughly the memory that it takes to [re-smooth](Self::resmooth) and to encode the child,
+    /// beside that of this plan and of the splits.
+    pub fn resmoothing_bytes(&self, Resmoothing { splits, method, .. }: &Resmoothing) -> usize {
+        let fit = self.fit();
+        let mut child = 0;
+        let mut encoded = fit.training.stored_bytes();
+        encoded += splits.iter().map(|(_, split)| split.stored_bytes()).sum::<usize>();
+        for (unit, state) in fit.graph.units.iter().zip(&fit.states) {
+            let (Some(category), Some(encoding)) = (unit.category, state.downcast::<TargetEncoding>()) else {
+                continue;
+            };
+            let extras = splits.iter().map(|(_, split)| &split.categories[category].extra);
+            let extras = extras.filter(|_| method.adds_categories());
+            let trained = fit.training.categories[category].trained();
+            let keys = trained + extras.clone().map(Keys::size).sum::<usize>();
+            let text = fit.dictionaries[category].stored_bytes() + extras.map(Keys::stored_bytes).sum::<usize>();
+            let state = encoding.resmoothed_bytes(*method, keys);
+            child += Dictionary::bytes_for(keys) + text + state;
+            encoded += text + state;
+        }
+        // The splits' total is freed before the child is encoded, into a list that is copied as it grows.
+        let together: usize = splits.iter().map(|(_, split)| split.bytes()).sum();
+        child + together.max(2 * encoded)
+    }
+
     /// A child of this fit, whose digest is `parent`. Only its target encodings differ.
     pub fn resmooth(&self, parent: Digest, Resmoothing { mut splits, method, smoothing }: Resmoothing) -> Result<Fit> {
         let fit = self.fit();
@@ -55,7 +80,7 @@ impl Plan {
                 Fitted::Encoder(Arc::new(state.map_err(|e| fit.spec.blame(unit.step, e.in_column(&unit.columns[0])))?));
 
             // Start from the training categories: a parent may have pooled others.
-            let added = split.extra.keys().skip(1).filter(|_| method.adds_categories());
+            let added = split.extra.iter().skip(1).filter(|_| method.adds_categories());
             let keys = fit.dictionaries[category].keys().take(split.trained()).chain(added);
             child.dictionaries[category] = Arc::new(Dictionary::of(keys)?);
             if let (Kind::Target(target), Some(smoothing)) = (&mut child.spec.steps[unit.step].options, smoothing) {

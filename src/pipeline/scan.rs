@@ -16,6 +16,17 @@ use crate::stats::{Exchange, Moments, Rows, Scan, Sharing};
 pub(super) const BLOCK_ROWS: usize = 8192;
 const BLOCK_CELLS: usize = 1 << 22;
 
+/// How many blocks share a summary of `bytes`. Another pays for itself once it has about a row for
+/// every four of its bytes.
+fn run_blocks(bytes: usize, block_rows: usize) -> usize {
+    (bytes / 4 / block_rows).max(16)
+}
+
+/// About how many summaries of `bytes`, beyond the first, exist at once while so many `rows` are read.
+pub(super) fn further_summaries(rows: usize, bytes: usize) -> usize {
+    (rows / (run_blocks(bytes, BLOCK_ROWS) * BLOCK_ROWS)).min(rayon::current_num_threads())
+}
+
 /// What one summary reads.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Reads {
@@ -63,14 +74,13 @@ impl Scan for TableScan<'_> {
     }
 
     fn run_length(&self, bytes: usize) -> usize {
-        // Another summary pays for itself once it has about a row for every four of its bytes.
-        if self.settings.partition_rows.is_some() { 1 } else { (bytes / 4 / self.block_rows()).max(16) }
+        if self.settings.partition_rows.is_some() { 1 } else { run_blocks(bytes, self.block_rows()) }
     }
 
     fn visit(&self, blocks: Range<usize>, visit: &mut dyn FnMut(&Rows<'_>) -> Result<()>) -> Result<()> {
         let (table, size) = (self.evaluator.source, self.block_rows());
         for rows in blocks.map(|block| block * size..table.rows.min((block + 1) * size)) {
-            self.settings.cancel.check()?;
+            self.settings.job.cancel().check()?;
             let read = |&number: &usize| match self.evaluator.graph.numbers[number] {
                 Number::Input(input) => table.numbers[input].get(rows.clone(), &table.spill),
                 _ => self.evaluator.column(number, rows.clone()).map(Cow::Owned),

@@ -3,46 +3,45 @@
 use std::path::PathBuf;
 
 use crate::cancel::Cancel;
-use crate::error::{Reason, Result};
+use crate::memory::{Job, Pool};
 
 /// The resources of one fit or observation.
 #[derive(Debug, Clone)]
 pub struct Settings {
-    /// The bytes that rows and state may take together.
-    pub memory: usize,
-    /// Where rows go once they outgrow their share of `memory`.
+    /// Where its memory comes from, and what stops it early.
+    pub job: Job,
+    /// Where rows go when there is no memory to spare for them.
     pub spill_dir: PathBuf,
     /// Summarises this many rows at a time and merges the parts, as a distributed fit does.
     /// The result then differs by rounding.
     pub partition_rows: Option<usize>,
-    /// Stops the work early.
-    pub cancel: Cancel,
+    /// Runs each stretch of computation once, on the threads of its choice. Waits for memory come
+    /// between the stretches, since a thread that waited could hold up the job that it waits for.
+    pub runner: fn(&mut (dyn FnMut() + Send)),
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { memory: 4 << 30, spill_dir: std::env::temp_dir(), partition_rows: None, cancel: Cancel::default() }
+        Self::alone(4 << 30)
     }
 }
 
 impl Settings {
-    /// The bytes of rows to keep in memory. Spilled rows come back through the page cache, so a
-    /// larger share would buy little.
-    pub(super) fn row_memory(&self) -> usize {
-        (self.memory / 4).min(256 << 20)
+    /// For the work of `job`.
+    pub fn new(job: Job) -> Self {
+        Self { job, spill_dir: std::env::temp_dir(), partition_rows: None, runner: |work| work() }
     }
 
-    /// Refuses state of this size if it does not fit beside the rows.
-    pub fn check_state(&self, bytes: usize) -> Result<()> {
-        let allowed = self.memory - self.row_memory();
-        if bytes <= allowed {
-            return Ok(());
-        }
-        let (needed, allowed) = (bytes.div_ceil(1 << 20), allowed >> 20);
-        Err(Reason::LimitExceeded
-            .because(format_args!(
-                "the fit's state needs at least {needed} MiB, and `--memory` leaves it {allowed} MiB"
-            ))
-            .remedy("Raise `--memory`, or use fewer folds, categories or features"))
+    /// For work that shares its `memory` with no other.
+    pub fn alone(memory: usize) -> Self {
+        Self::new(Pool::new(memory).job(Cancel::default()))
+    }
+
+    /// Gives `work` to the runner. It must not wait for memory.
+    pub(super) fn compute<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let mut work = Some(work);
+        let mut result = None;
+        (self.runner)(&mut || result = work.take().map(|work| work()));
+        result.expect("a runner runs its work once")
     }
 }

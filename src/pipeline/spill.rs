@@ -1,4 +1,4 @@
-//! Columns that stay in memory up to a budget, and go to a file beyond it.
+//! Columns that stay in memory while there is some to spare, and otherwise go to a file.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -6,19 +6,26 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
 
+use super::settings::Settings;
 use crate::error::{Context, Reason, Result};
+use crate::memory::Lease;
 
-/// Short batches are gathered into chunks of at least this many rows.
-const SMALLEST_CHUNK: usize = 1024;
+/// The most bytes of rows in memory. Spilled rows come back through the page cache, so more would buy little.
+const MOST_BYTES: usize = 256 << 20;
 
-/// The memory budget and the overflow file that a fit's columns share.
+/// The memory and the overflow file that a job's columns share.
 #[derive(Debug)]
 pub(super) struct Spill {
-    budget: AtomicUsize,
+    /// That of the chunks in memory.
+    lease: Mutex<Lease>,
+    most_bytes: usize,
+    /// Short batches are gathered into chunks of at least this many rows.
+    chunk_rows: usize,
     directory: PathBuf,
     /// It has no name, so the system reclaims it however the process ends.
     file: OnceLock<Result<File>>,
@@ -26,8 +33,18 @@ pub(super) struct Spill {
 }
 
 impl Spill {
-    pub fn new(budget: usize, directory: PathBuf) -> Self {
-        Self { budget: budget.into(), directory, file: OnceLock::new(), end: 0.into() }
+    /// For about so many `columns`.
+    pub fn new(settings: &Settings, columns: usize) -> Self {
+        let memory = settings.job.most();
+        Self {
+            lease: settings.job.lease().into(),
+            most_bytes: (memory / 4).min(MOST_BYTES),
+            // The rows being gathered cannot spill, so they get an eighth of the memory at most.
+            chunk_rows: (memory / 8 / size_of::<f64>() / columns.max(1)).clamp(64, 1024),
+            directory: settings.spill_dir.clone(),
+            file: OnceLock::new(),
+            end: 0.into(),
+        }
     }
 
     fn file(&self) -> Result<&File> {
@@ -40,14 +57,21 @@ impl Spill {
     }
 
     fn keep<T: Pod>(&self, values: Vec<T>) -> Result<Chunk<T>> {
-        let bytes: &[u8] = bytemuck::cast_slice(&values);
-        if self
-            .budget
-            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(values.capacity() * size_of::<T>()))
-            .is_ok()
-        {
-            return Ok(Chunk::Memory(values));
-        }
+        let bytes = values.capacity() * size_of::<T>();
+        let mut lease = self.lease.lock();
+        let stays = lease.needed() + bytes <= self.most_bytes && lease.try_spare(bytes);
+        drop(lease);
+        if stays { Ok(Chunk::Memory(values)) } else { self.write(&values) }
+    }
+
+    fn give_back(&self, bytes: usize) {
+        let mut lease = self.lease.lock();
+        let left = lease.needed() - bytes;
+        lease.try_resize(left, 0);
+    }
+
+    fn write<T: Pod>(&self, values: &[T]) -> Result<Chunk<T>> {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
         let offset = self.end.fetch_add(bytes.len() as u64, Relaxed);
         self.explain(self.file()?.write_all_at(bytes, offset))?;
         Ok(Chunk::File { offset })
@@ -79,11 +103,33 @@ impl<T: Pod> Column<T> {
         } else {
             self.tail.extend(values);
         }
-        if self.tail.len() >= SMALLEST_CHUNK {
+        if self.tail.len() >= spill.chunk_rows {
             let rows = self.chunked_rows()..self.chunked_rows() + self.tail.len();
             self.chunks.push((rows, spill.keep(std::mem::take(&mut self.tail))?));
         }
         Ok(())
+    }
+
+    /// The memory that it holds even when every chunk is in the file.
+    pub fn overhead(&self) -> usize {
+        size_of_val(&self.chunks[..]) + self.tail.capacity() * size_of::<T>()
+    }
+
+    /// Moves every chunk to the file.
+    pub fn evict(&mut self, spill: &Spill) -> Result<()> {
+        for (_, chunk) in &mut self.chunks {
+            if let Chunk::Memory(values) = chunk {
+                let bytes = values.capacity() * size_of::<T>();
+                *chunk = spill.write(values)?;
+                spill.give_back(bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Every row.
+    pub fn all(&self, spill: &Spill) -> Result<Cow<'_, [T]>> {
+        self.get(0..self.chunked_rows() + self.tail.len(), spill)
     }
 
     /// Copies the rows from `first` on into `values`.

@@ -10,12 +10,15 @@ use super::spill::{Column, Spill};
 use super::survey::Unsettled;
 use crate::error::Result;
 use crate::frame::Code;
+use crate::memory::Lease;
 use crate::stats::{Exchange, Moments};
 use crate::steps::{Encoder, TrainingEncoder};
 
 /// Every column of the training rows, indexed as the graph indexes them.
 pub(super) struct Table {
     pub spill: Spill,
+    /// That of everything in the fit but the rows that could spill.
+    pub lease: Lease,
     pub rows: usize,
     /// Set if these rows are one partition of many.
     pub exchange: Option<Arc<Exchange>>,
@@ -37,6 +40,22 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// Waits for room for `needed` bytes of the fit's state, and about `estimated` more. The rows
+    /// leave memory first, so that they never make a fit wait or fail.
+    pub fn make_room(&mut self, needed: usize, estimated: usize) -> Result<()> {
+        let Self { spill, lease, numbers, categories, labels, folds, .. } = self;
+        let overheads = numbers.iter().chain(&*labels).map(Column::overhead);
+        let overheads = overheads.chain(categories.iter().map(Column::overhead));
+        let needed = needed + overheads.chain(folds.iter().map(Column::overhead)).sum::<usize>();
+        if lease.try_resize(needed, estimated) {
+            return Ok(());
+        }
+        numbers.iter_mut().chain(labels).try_for_each(|column| column.evict(spill))?;
+        categories.iter_mut().try_for_each(|column| column.evict(spill))?;
+        folds.iter_mut().try_for_each(|column| column.evict(spill))?;
+        lease.resize(needed, estimated)
+    }
+
     /// The labels of `rows`, as [`Rows::labels`](crate::stats::Rows::labels) holds them.
     pub fn labels(&self, rows: Range<usize>) -> Result<Cow<'_, [f64]>> {
         let Some(column) = &self.labels else { return Ok(Cow::default()) };

@@ -10,7 +10,11 @@ use super::version::{Version, VersionRecord};
 use super::{Registry, keys};
 use crate::digest::Digest;
 use crate::error::{Reason, Result};
+use crate::memory::{Job, Leased};
 use crate::pipeline::{Fit, Plan};
+
+/// About how many times its stored size a fit or distribution takes while it is loaded.
+pub(super) const LOADING: usize = 4;
 
 /// Versions without an alias are dropped, least recently used first, to stay within the budget.
 #[derive(Debug, Default)]
@@ -28,8 +32,33 @@ struct Loaded {
 }
 
 impl Registry {
-    /// A version's plan. If it is not in memory, this reads the disk.
+    /// A version's plan. If it is not in memory, this reads the disk, and waits for no job.
     pub fn plan(&self, version: &Arc<Version>) -> Result<Arc<Plan>> {
+        self.load(version, || self.pool().urgent(version.record.bytes * LOADING))
+    }
+
+    /// A version's plan, for a job to hold. See [`Self::plan_bytes`].
+    pub fn plan_for(&self, job: &Job, version: &Arc<Version>) -> Result<Leased<Arc<Plan>>> {
+        let lease = job.estimate(self.plan_bytes(version))?;
+        // The wait may have outlasted the version.
+        let plan =
+            self.load(version, || Ok(())).map_err(|error| self.require_live(&version.record).err().unwrap_or(error))?;
+        Ok(lease.of(plan))
+    }
+
+    /// About what a version's plan costs a job, which keeps it in memory even if the cache drops it.
+    /// One that an alias points to is there anyway.
+    pub fn plan_bytes(&self, version: &Version) -> usize {
+        let stays = self.has_alias(&version.record) && version.plan.load().is_some();
+        if stays { 0 } else { version.record.bytes * LOADING }
+    }
+
+    fn has_alias(&self, record: &VersionRecord) -> bool {
+        self.pipeline(&record.pipeline).is_ok_and(|pipeline| pipeline.aliases_of(record.number).next().is_some())
+    }
+
+    /// Gives the plan. If it must be read, that is done while holding what `make_room` gives.
+    fn load<T>(&self, version: &Arc<Version>, make_room: impl FnOnce() -> Result<T>) -> Result<Arc<Plan>> {
         self.touch(version);
         if let Some(plan) = version.plan.load_full() {
             return Ok(plan);
@@ -38,6 +67,7 @@ impl Registry {
         if let Some(plan) = version.plan.load_full() {
             return Ok(plan);
         }
+        let _room = make_room()?;
         let load = || Plan::new(Fit::from_bytes(&self.fit_bytes(version)?)?);
         let plan = Arc::new(
             load().map_err(|error| error.reason().because(format_args!("cannot load {}: {error}", version.record)))?,
@@ -101,8 +131,7 @@ impl Registry {
         let mut versions: Vec<Arc<Version>> = loaded.iter().filter_map(Weak::upgrade).collect();
         versions.sort_by_cached_key(|version| Reverse(version.last_used.load(Relaxed)));
         let mut stays = |record: &VersionRecord| {
-            self.pipeline(&record.pipeline).is_ok_and(|pipeline| pipeline.aliases_of(record.number).next().is_some())
-                || room.checked_sub(record.bytes).map(|left| room = left).is_some()
+            self.has_alias(record) || room.checked_sub(record.bytes).map(|left| room = left).is_some()
         };
         versions.extract_if(.., |version| !stays(&version.record)).for_each(|version| version.plan.store(None));
         versions.iter().map(Arc::downgrade).collect()

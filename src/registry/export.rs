@@ -11,6 +11,7 @@ use super::versions::Candidate;
 use crate::digest::Digest;
 use crate::error::{Context, Reason, Result};
 use crate::format::Format;
+use crate::memory::{Job, Leased};
 
 const FORMAT: Format = Format { name: "export", magic: *b"FITSTORE.EXP", number: 1 };
 
@@ -30,12 +31,13 @@ struct Label {
 
 impl Registry {
     /// The file for a version or draft. It has the training statistics, and no named split.
-    pub fn export(&self, version: &Arc<Version>) -> Result<Vec<u8>> {
+    pub fn export(&self, job: &Job, version: &Arc<Version>) -> Result<Leased<Vec<u8>>> {
         let record = version.record.clone();
-        Ok(write(
-            Label { pipeline: record.pipeline, digest: record.digest, lineage: record.lineage },
-            self.fit_bytes(version)?,
-        ))
+        let mut lease = job.estimate(2 * record.bytes)?;
+        let label = Label { pipeline: record.pipeline, digest: record.digest, lineage: record.lineage };
+        let file = write(label, self.fit_bytes(version)?);
+        lease.resize(0, record.bytes)?;
+        Ok(lease.of(file))
     }
 }
 

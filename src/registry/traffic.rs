@@ -15,6 +15,7 @@ use super::mirror::Following;
 use super::version::{Version, VersionRecord};
 use super::{Registry, keys};
 use crate::error::{Result, unless_damaged};
+use crate::memory::{Job, Leased};
 use crate::pipeline::{Distribution, Inputs, Plan};
 use crate::store::Edit;
 
@@ -99,6 +100,8 @@ impl Traffic {
 
 impl Registry {
     /// Adds the unsaved traffic to the stored windows. What cannot be saved stays in memory.
+    ///
+    /// This takes the writer's lock, so that it cannot cross a deletion.
     pub fn save_traffic(&self) -> Result<()> {
         let _saving = self.traffic.saving.lock();
         self.traffic.count();
@@ -114,7 +117,27 @@ impl Registry {
     }
 
     /// A version's saved traffic in the hour of `since` and later, or `None` if there was none.
+    /// This waits for no job, so that metrics go on during a large fit.
     pub fn saved_traffic(&self, record: &VersionRecord, since: Option<Timestamp>) -> Result<Option<Distribution>> {
+        let _room = self.pool().urgent(traffic_bytes(record))?;
+        self.add_up_windows(record, since)
+    }
+
+    /// As [`Self::saved_traffic`], with the latest traffic too, for a job to hold.
+    pub(super) fn traffic_for(
+        &self,
+        job: &Job,
+        record: &VersionRecord,
+        since: Option<Timestamp>,
+    ) -> Result<Option<Leased<Distribution>>> {
+        self.save_traffic()?;
+        let mut lease = job.estimate(traffic_bytes(record))?;
+        let Some(total) = self.add_up_windows(record, since)? else { return Ok(None) };
+        lease.resize(total.bytes(), 0)?;
+        Ok(Some(lease.of(total)))
+    }
+
+    fn add_up_windows(&self, record: &VersionRecord, since: Option<Timestamp>) -> Result<Option<Distribution>> {
         let mut total: Option<Distribution> = None;
         let windows = self.catalog.keys(&keys::traffic(&record.pipeline, record.number))?;
         for key in windows.iter().filter(|key| since.is_none_or(|since| keys::hour_of(key) >= hour(since))) {
@@ -133,6 +156,9 @@ impl Registry {
     }
 
     fn add_to_stored(&self, windows: &HashMap<Window, Distribution>) -> Result<()> {
+        let Some(largest) = windows.values().map(Distribution::bytes).max() else { return Ok(()) };
+        let _writing = self.writer.lock();
+        let _room = self.pool().urgent(2 * largest)?;
         let mut values = Vec::new();
         for ((pipeline, number, hour), counted) in windows {
             if self.pipeline(pipeline)?.versions()[number].record.deleted.is_none() {
@@ -145,6 +171,12 @@ impl Registry {
         }
         self.catalog.commit(&values.iter().map(|(key, bytes)| Edit::Put(key.clone(), bytes)).collect::<Vec<_>>())
     }
+}
+
+/// About the memory that adding up a version's windows takes: a total and one window, each of
+/// which is smaller than the stored fit.
+pub(super) fn traffic_bytes(record: &VersionRecord) -> usize {
+    2 * record.bytes
 }
 
 pub(super) fn hour(time: Timestamp) -> i64 {

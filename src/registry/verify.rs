@@ -8,8 +8,10 @@ use arrow_array::{BooleanArray, RecordBatch};
 use super::Registry;
 use super::reference::Reference;
 use super::serving::read_entities;
+use crate::cancel::Cancel;
 use crate::error::{Context, Error, Reason, Result};
 use crate::frame::{Features, header, loose_name};
+use crate::memory::{Job, Lease, Leased};
 use crate::pipeline::Plan;
 use crate::store::journal::{Cursor, Filter, Record, fingerprint_batch, fingerprint_rows};
 
@@ -19,6 +21,9 @@ const PART_CELLS: usize = 1 << 21;
 ///
 /// Request ids may repeat, so each call that had the id is checked. Nothing is journalled.
 pub struct Verifier {
+    job: Job,
+    /// That of the features being compared.
+    gathered: Lease,
     checks: Vec<Check>,
     rows: usize,
     /// Damage in the journal, which may have taken one of the request's records.
@@ -37,7 +42,7 @@ pub struct Verdict {
 }
 
 struct Check {
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<Leased<Arc<Plan>>>>,
     expected: Expected,
     verdict: Verdict,
     /// Why the features could not be recomputed.
@@ -58,20 +63,31 @@ enum Expected {
 }
 
 impl Registry {
-    /// Starts to verify the request `request_id`, or only its rows with a canonical `entity` key.
+    /// As [`Self::verifier_for`], as a job that cannot be cancelled.
     pub fn verifier(&self, request_id: &str, entity: Option<&str>) -> Result<Verifier> {
+        self.verifier_for(self.pool().job(Cancel::default()), request_id, entity)
+    }
+
+    /// Starts to verify the request `request_id`, or only its rows with a canonical `entity` key.
+    pub fn verifier_for(&self, job: Job, request_id: &str, entity: Option<&str>) -> Result<Verifier> {
         let filter =
             Filter { request_id: Some(request_id.to_owned()), entity: entity.map(str::to_owned), ..Filter::default() };
-        let (mut calls, mut places, mut next) = (Vec::<Vec<Record>>::new(), HashMap::new(), Some(Cursor::default()));
+        let mut calls: Vec<Vec<Record>> = Vec::new();
+        let mut places = HashMap::new();
+        let mut next = Some(Cursor::default());
         let mut damage = None;
         while let Some(cursor) = next {
             let mut page = self.journal.search(&filter, cursor, usize::MAX)?;
             damage = damage.or(page.damage.pop_first());
+            let mut bytes = 0;
             for record in page.records {
+                let record = if entity.is_some() { record } else { Record { entities: None, ..record } };
+                bytes += record_bytes(&record);
                 let place = *places.entry(record.call).or_insert(calls.len());
                 calls.resize_with(calls.len().max(place + 1), Vec::new);
-                calls[place].push(if entity.is_some() { record } else { Record { entities: None, ..record } });
+                calls[place].push(record);
             }
+            job.need(bytes)?.keep();
             next = page.next;
         }
         if calls.is_empty() {
@@ -80,17 +96,29 @@ impl Registry {
             let absent = format!("the journal has no request {request_id:?}{with}");
             return Err(reason.because(in_doubt(absent, damage.as_deref())));
         }
-        Ok(Verifier {
-            checks: calls.into_iter().map(|records| self.expect(records, entity)).collect(),
-            rows: 0,
-            damage,
-        })
+        let mut plans = HashMap::new();
+        let mut checks = Vec::new();
+        for records in calls {
+            let Record { pipeline, digest, .. } = &records[0];
+            let plan = plans.entry(format!("{pipeline}@{digest}")).or_insert_with_key(|reference| {
+                self.plan_for(&job, &self.resolve(Reference::parse(reference)?)?).map(Arc::new)
+            });
+            checks.push(Check::new(plan.clone(), records, entity));
+        }
+        Ok(Verifier { gathered: job.lease(), job, checks, rows: 0, damage })
     }
+}
 
-    fn expect(&self, records: Vec<Record>, entity: Option<&str>) -> Check {
+/// Roughly the memory that a record holds.
+fn record_bytes(record: &Record) -> usize {
+    let entities = record.entities.iter().map(|entities| entities.keys.bytes() + size_of_val(&entities.rows[..]));
+    let text = [&record.request_id, &record.caller, &record.reference, &record.pipeline].map(String::len);
+    size_of_val(record) + entities.chain(text).sum::<usize>()
+}
+
+impl Check {
+    fn new(plan: Result<Arc<Leased<Arc<Plan>>>>, records: Vec<Record>, entity: Option<&str>) -> Self {
         let record = records[0].clone();
-        let plan = Reference::new(&record.pipeline, &record.digest.to_string())
-            .and_then(|by_digest| self.plan(&self.resolve(by_digest)?));
         let expected = match (entity, &record.entities) {
             (Some(key), Some(entities)) => {
                 let mut fingerprints = HashMap::new();
@@ -106,32 +134,57 @@ impl Registry {
                 columns: Vec::new(),
             },
         };
-        Check {
+        Self {
             failure: plan.as_ref().err().cloned(),
             plan: plan.ok(),
             expected,
             verdict: Verdict { record, rows: 0, difference: None },
         }
     }
+
+    /// About the memory that it takes to compare so many more `rows`.
+    fn bytes(&self, rows: usize) -> usize {
+        let Some(plan) = &self.plan else { return 0 };
+        let gathered = match &self.expected {
+            Expected::Batches { columns, .. } => columns.first().map_or(0, Vec::len),
+            Expected::Entity { .. } => 0,
+        };
+        // A record's features are gathered, and then copied to be hashed.
+        (rows * plan.input_count() + 2 * (gathered + rows) * plan.names().count()) * size_of::<f64>()
+    }
+
+    /// The memory that it holds between batches.
+    fn held_bytes(&self) -> usize {
+        self.bytes(0) / 2
+    }
 }
 
 impl Verifier {
     /// Takes in the next rows of the request's input.
     pub fn push(&mut self, batch: &RecordBatch) {
+        let held: usize = self.checks.iter().map(Check::held_bytes).sum();
         for check in self.checks.iter_mut().filter(|check| check.failure.is_none()) {
             // A part at a time, since a batch's features can be far larger than the batch.
             let part = check.plan.as_ref().map_or(1, |plan| (PART_CELLS / plan.names().count()).max(1));
             let push = |first: usize| {
-                let pushed = check.push(&batch.slice(first, part.min(batch.num_rows() - first)));
-                pushed.map_err(|error| error.after_rows(self.rows + first))
+                let rows = part.min(batch.num_rows() - first);
+                self.job.cancel().check()?;
+                self.gathered.resize(0, held + check.bytes(rows))?;
+                check.push(&batch.slice(first, rows)).map_err(|error| error.after_rows(self.rows + first))
             };
             check.failure = (0..batch.num_rows().max(1)).step_by(part).try_for_each(push).err();
         }
+        self.gathered.try_resize(0, self.checks.iter().map(Check::held_bytes).sum());
         self.rows += batch.num_rows();
     }
 
     /// A verdict for each call. It is an error if no call's features could be recomputed at all.
     pub fn finish(self) -> Result<Vec<Verdict>> {
+        // Having had no room says nothing of whether the features match.
+        let mut failures = self.checks.iter().filter_map(|check| check.failure.as_ref());
+        if let Some(error) = failures.find(|error| matches!(error.reason(), Reason::Overloaded | Reason::Cancelled)) {
+            return Err(error.clone());
+        }
         match self.checks.iter().map(|check| check.failure.as_ref()).collect::<Option<Vec<_>>>() {
             Some(failures) => Err(failures[0].clone()),
             None => Ok(self.checks.into_iter().map(|check| check.finish(self.damage.as_deref())).collect()),
@@ -206,7 +259,7 @@ fn compare_batches(features: &Features, records: &mut VecDeque<Record>, columns:
             let (from, to) = (record.first_row + 1, record.first_row + record.rows);
             difference.get_or_insert(format!("the features differ from those served, within rows {from} to {to}"));
         }
-        columns.iter_mut().for_each(Vec::clear);
+        columns.fill(Vec::new());
         records.pop_front();
     }
     difference

@@ -16,6 +16,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::privacy::{FEWEST_ROWS, Mask};
 use crate::error::{Reason, Result};
+use crate::memory::{Job, Lease, Leased};
 use crate::pipeline::Distribution;
 use crate::registry::{Registry, TRAFFIC, Version};
 
@@ -26,12 +27,21 @@ const MOST_SPLITS: usize = 4;
 struct Split {
     name: String,
     distribution: Distribution,
+    _lease: Lease,
 }
 
 /// The page for a live version or draft.
-pub fn render(registry: &Registry, version: &Arc<Version>) -> Result<String> {
-    let (record, plan) = (&version.record, registry.plan(version)?);
-    let (splits, mask) = (read_splits(registry, version)?, Mask::new(plan.fit()));
+pub fn render(registry: &Registry, job: &Job, version: &Arc<Version>) -> Result<String> {
+    let record = &version.record;
+    let names = drawn_splits(registry, version)?;
+    // Charts sort copies of an encoding's table, and each column has its drift from each split.
+    let drawing = 2 * record.bytes;
+    let splits: usize = names.iter().map(|name| registry.split_bytes(record, name)).sum();
+    job.reserve(registry.plan_bytes(version) + splits + drawing)?;
+    let plan = registry.plan_for(job, version)?;
+    let splits = read_splits(registry, job, version, names)?;
+    let _drawing = job.estimate(drawing)?;
+    let mask = Mask::new(plan.fit());
     let figures =
         [("training rows", record.rows), ("inputs", plan.columns().len() as u64), ("features", record.features as u64)];
     let page = html! {
@@ -68,13 +78,21 @@ pub fn render(registry: &Registry, version: &Arc<Version>) -> Result<String> {
     Ok(page.into_string())
 }
 
-fn read_splits(registry: &Registry, version: &Arc<Version>) -> Result<Vec<Split>> {
+fn drawn_splits(registry: &Registry, version: &Version) -> Result<Vec<String>> {
     let mut named = registry.splits(&version.record)?;
     named.sort_by_key(|split| std::cmp::Reverse(split.updated));
+    Ok(named.into_iter().take(MOST_SPLITS).rev().map(|split| split.name).chain([TRAFFIC.to_owned()]).collect())
+}
+
+fn read_splits(registry: &Registry, job: &Job, version: &Arc<Version>, names: Vec<String>) -> Result<Vec<Split>> {
     let mut splits = Vec::new();
-    for name in named.into_iter().take(MOST_SPLITS).rev().map(|split| split.name).chain([TRAFFIC.to_owned()]) {
-        match registry.distribution(version, &name, None) {
-            Ok(distribution) => splits.push(Split { name, distribution }),
+    for name in names {
+        match registry.distribution(job, version, &name, None) {
+            Ok(Leased { value: mut distribution, mut lease }) => {
+                distribution.forget_label_sums();
+                lease.resize(distribution.bytes(), 0)?;
+                splits.push(Split { name, distribution, _lease: lease });
+            }
             Err(error) if error.reason() == Reason::NotFound => {}
             Err(error) => return Err(error),
         }

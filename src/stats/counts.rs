@@ -1,6 +1,10 @@
 //! How many rows each category has.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, SeqAccess, Visitor};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::summary::{Rows, Summary};
 use crate::error::Result;
@@ -62,24 +66,73 @@ impl Summary for Counts {
     }
 }
 
-/// Stored as gaps between the codes that have rows, since an hour of traffic touches few.
+/// Stored as its size, its [`Gaps`] and `beyond`, since an hour of traffic touches few codes.
 impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut last = 0;
-        let gaps = self.present().map(|(code, count)| (code - std::mem::replace(&mut last, code), count));
-        (self.by_code.len(), gaps.collect::<Vec<_>>(), self.beyond).serialize(serializer)
+        (self.by_code.len(), Gaps(self), self.beyond).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Counts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (size, gaps, beyond) = <(usize, Vec<(Code, u64)>, u64)>::deserialize(deserializer)?;
+        deserializer.deserialize_tuple(3, Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Counts {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("counts by category")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut parts: A) -> Result<Self, A::Error> {
+        let short = || de::Error::custom("the counts end early");
+        let size: usize = parts.next_element()?.ok_or_else(short)?;
         limits::CATEGORIES.check(size.saturating_sub(1)).map_err(de::Error::custom)?;
-        let (mut by_code, mut code) = (vec![0; size], 0);
-        for (gap, count) in gaps {
-            code += gap as usize;
-            *by_code.get_mut(code).ok_or_else(|| de::Error::custom("a count has no category"))? = count;
+        self.by_code = vec![0; size];
+        parts.next_element_seed(Gaps(&mut self))?.ok_or_else(short)?;
+        self.beyond = parts.next_element()?.ok_or_else(short)?;
+        Ok(self)
+    }
+}
+
+/// Each code that has rows, as its gap from the last and its count. They are written and read in
+/// place, since a list of them would be twice the size of the counts.
+struct Gaps<C>(C);
+
+impl Serialize for Gaps<&Counts> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut gaps = serializer.serialize_seq(Some(self.0.present().count()))?;
+        let mut last = 0;
+        for (code, count) in self.0.present() {
+            gaps.serialize_element(&(code - std::mem::replace(&mut last, code), count))?;
         }
-        Ok(Self { by_code, beyond })
+        gaps.end()
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Gaps<&mut Counts> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Gaps<&mut Counts> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("gaps and counts")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut gaps: A) -> Result<(), A::Error> {
+        let mut code = 0;
+        while let Some((gap, count)) = gaps.next_element::<(Code, u64)>()? {
+            code += gap as usize;
+            *self.0.by_code.get_mut(code).ok_or_else(|| de::Error::custom("a count has no category"))? = count;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,9 @@
 //! Each category's count n, target sum S and squared spread W = Σ(y − ȳ)².
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::outcome::{Outcome, TargetType};
 
@@ -70,7 +73,30 @@ impl Cell<'_> {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LabelSums {
     pub(super) shape: Shape,
+    #[serde(deserialize_with = "read_values")]
     pub(super) values: Vec<f64>,
+}
+
+/// Reads a list into one allocation. Serde would grow it by copying, which doubles its peak.
+fn read_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
+    struct Values;
+    impl<'de> Visitor<'de> for Values {
+        type Value = Vec<f64>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("label sums")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut stored: A) -> Result<Vec<f64>, A::Error> {
+            // Postcard gives no hint that is more than the bytes left, so damage cannot inflate this.
+            let mut values = Vec::with_capacity(stored.size_hint().unwrap_or(0));
+            while let Some(value) = stored.next_element()? {
+                values.push(value);
+            }
+            Ok(values)
+        }
+    }
+    deserializer.deserialize_seq(Values)
 }
 
 impl LabelSums {
@@ -93,6 +119,16 @@ impl LabelSums {
     /// How many cells there are.
     pub fn size(&self) -> usize {
         self.values.len() / self.shape.stride()
+    }
+
+    /// The memory of one cell.
+    pub fn cell_bytes(&self) -> usize {
+        self.shape.stride() * size_of::<f64>()
+    }
+
+    /// The memory that it holds, which is also the size of its stored form.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.values[..])
     }
 
     /// The cell at `index`, if there is one.

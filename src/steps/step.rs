@@ -90,6 +90,11 @@ pub struct Sequence {
     pub ties: Option<Vec<bool>>,
 }
 
+impl Sequence {
+    /// The memory that each row takes.
+    pub const ROW_BYTES: usize = size_of::<u32>() + size_of::<f64>() + size_of::<bool>();
+}
+
 /// What is known of a step's input before it is read.
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {

@@ -264,7 +264,7 @@ fn a_long_fit_has_the_same_bytes_however_it_is_run() {
     let whole = fit(&spec, &train);
     let batches: Vec<_> =
         (0..140_000).step_by(7000).flat_map(|first| [train.slice(first, 13), train.slice(first + 13, 6987)]).collect();
-    let spilling = Settings { memory: 1 << 20, ..Settings::default() };
+    let spilling = Settings::alone(1 << 20);
     let five_threads = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
     let spilled = five_threads.install(|| try_fit_with(&spec, &batches, spilling.clone())).unwrap();
     assert!(spilled.plan().fit().to_bytes() == whole.plan().fit().to_bytes());

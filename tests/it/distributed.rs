@@ -93,7 +93,7 @@ fn observations_of_partitions_merge_into_that_of_the_whole() {
     let trained = fit(&supervised("continuous", json!([{"kind": "target", "columns": ["c"]}])), &rows(0, 90));
     let (plan, digest, partitions) = (trained.plan(), Digest::of(b"a fit"), [rows(0, 200), rows(5, 5), rows(200, 300)]);
     let observed = |at: usize| {
-        let mut observer = Observer::new(plan, Settings::default());
+        let mut observer = Observer::new(plan, Settings::default()).unwrap();
         observer.push(&partitions[at]).unwrap();
         Partial::observed(digest, at as u64, &observer.finish().unwrap())
     };

@@ -37,6 +37,7 @@ mod fleet;
 mod formats;
 mod fuzz;
 mod limits;
+mod memory;
 mod observability;
 mod soak;
 

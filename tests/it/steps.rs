@@ -101,8 +101,8 @@ fn state_beyond_the_memory_budget_is_refused_naming_the_step() {
         json!([{"kind": "passthrough", "columns": ["c"], "suffix": "_n"}, {"kind": "target", "columns": ["c"]}]),
     );
     for memory in [1 << 18, 1 << 22] {
-        let error = try_fit_with(&spec, &rows, Settings { memory, ..Settings::default() }).err().unwrap();
+        let error = try_fit_with(&spec, &rows, Settings::alone(memory)).err().unwrap();
         assert_mentions(&error.to_string(), &["step 2 (target), column \"c\"", "`--memory`"]);
     }
-    assert!(try_fit_with(&spec, &rows, Settings { memory: 1 << 24, ..Settings::default() }).is_ok());
+    assert!(try_fit_with(&spec, &rows, Settings::alone(1 << 24)).is_ok());
 }

@@ -3,12 +3,12 @@
 use tonic::{Request, Streaming};
 
 use crate::error::{Reason, Result};
-use crate::grpc::api::{Api, Inbox, Outbox, Replies, Reply, caller};
+use crate::grpc::api::{Api, Inbox, Outbox, Replies, Reply, caller, fit_settings};
 use crate::grpc::batches::Form;
 use crate::grpc::json::read_spec;
 use crate::grpc::pb::{self, fit_service_server::FitService};
 use crate::grpc::threads::as_fit;
-use crate::pipeline::{Blueprint, Fitter, Spec};
+use crate::pipeline::{Blueprint, Fitter, Spec, Trained};
 use crate::registry::{Candidate, Lineage, check_name};
 
 /// The values in one reply: 2 MiB, which passes the 4 MiB limit that clients have by default.
@@ -19,7 +19,8 @@ impl FitService for Api {
     type FitStream = Replies<pb::FitResponse>;
 
     async fn fit(&self, request: Request<Streaming<pb::FitRequest>>) -> Reply<Self::FitStream> {
-        let (caller, mut inbox) = (caller(&request), Inbox::new(request));
+        let caller = caller(&request);
+        let mut inbox = Inbox::new(request);
         self.streaming(move |registry, cancel, outbox| {
             registry.require_writable()?;
             let start = inbox.first()?;
@@ -34,14 +35,17 @@ impl FitService for Api {
             check_name("pipeline", &start.pipeline)?;
             lineage.check()?;
 
-            let fitter = Fitter::new(blueprint, registry.settings(cancel.clone()));
+            let fitter = Fitter::new(blueprint, fit_settings(registry, cancel.clone()));
             let batches = inbox.batches(start.batch, |message| message.batch);
-            let candidate = fit(fitter, batches, start.return_features.then_some(&outbox))?;
+            let trained = fit(fitter, batches, start.return_features.then_some(&outbox))?;
+            let candidate = as_fit(|| Candidate::new(trained.plan().clone()));
             cancel.check()?;
             let stored = match start.draft {
                 true => registry.store_draft(&start.pipeline, candidate, lineage)?,
                 false => registry.store(&start.pipeline, candidate, lineage)?,
             };
+            // The fit's lease covers its stored form too, and so lasts until now.
+            drop(trained);
             let version = pb::Version::full(registry, &stored.version)?;
             outbox.send(pb::FitResponse { features: None, version: Some(version), created: stored.is_new })
         })
@@ -53,14 +57,14 @@ fn fit(
     mut fitter: Fitter,
     batches: impl Iterator<Item = Result<pb::Batch>>,
     outbox: Option<&Outbox<pb::FitResponse>>,
-) -> Result<Candidate> {
+) -> Result<Trained> {
     let mut form = None;
     for batch in batches {
         let batch = batch?;
         form.get_or_insert(batch.form());
-        as_fit(|| fitter.push(&batch.into_rows()?))?;
+        fitter.push(&as_fit(|| batch.into_rows())?)?;
     }
-    let trained = as_fit(|| fitter.finish())?;
+    let trained = fitter.finish()?;
     if let Some(outbox) = outbox {
         let mut messages =
             trained.features(REPLY_CELLS).map(|features| pb::Features::new(&features?, form.unwrap_or(Form::Plain)));
@@ -68,7 +72,7 @@ fn fit(
             outbox.send(pb::FitResponse { features: Some(features), ..Default::default() })?;
         }
     }
-    Ok(as_fit(|| Candidate::new(trained.plan().clone())))
+    Ok(trained)
 }
 
 fn spec_of(start: &pb::FitRequest) -> Result<Spec> {

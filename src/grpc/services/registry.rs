@@ -9,7 +9,8 @@ use crate::grpc::api::{Api, Inbox, Replies, Reply, caller};
 use crate::grpc::chunks;
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, registry_service_server::RegistryService};
-use crate::pipeline::diff;
+use crate::memory::{Job, Leased};
+use crate::pipeline::{Diff, diff};
 use crate::registry::{
     AliasMove, Candidate, FeatureCheck, Findings, Pipeline, Protection, Reference, Registry, Version,
 };
@@ -51,10 +52,10 @@ impl RegistryService for Api {
     }
 
     async fn diff_versions(&self, request: Request<pb::DiffVersionsRequest>) -> Reply<pb::DiffVersionsResponse> {
-        self.unary(move |registry, _| {
-            let resolve = |reference| registry.resolve(Reference::parse(reference)?);
-            let (before, after) = (resolve(&request.get_ref().before)?, resolve(&request.get_ref().after)?);
-            let diff = diff(&*registry.plan(&before)?, &*registry.plan(&after)?);
+        self.unary(move |registry, cancel| {
+            let before = registry.resolve(Reference::parse(&request.get_ref().before)?)?;
+            let after = registry.resolve(Reference::parse(&request.get_ref().after)?)?;
+            let diff = compare(registry, &registry.pool().job(cancel), &before, &after)?;
             Ok(pb::DiffVersionsResponse {
                 before: Some(brief(registry, &before)),
                 after: Some(brief(registry, &after)),
@@ -80,8 +81,11 @@ impl RegistryService for Api {
     }
 
     async fn publish_draft(&self, request: Request<pb::PublishDraftRequest>) -> Reply<pb::PublishDraftResponse> {
-        self.unary(move |registry, _| {
-            let stored = registry.publish(&registry.resolve(Reference::parse(&request.get_ref().reference)?)?)?;
+        self.unary(move |registry, cancel| {
+            let draft = registry.resolve(Reference::parse(&request.get_ref().reference)?)?;
+            // A draft is encoded again, into a list that is copied as it grows.
+            let _room = registry.pool().job(cancel).estimate(2 * draft.record.bytes)?;
+            let stored = registry.publish(&draft)?;
             Ok(pb::PublishDraftResponse {
                 version: Some(pb::Version::full(registry, &stored.version)?),
                 created: stored.is_new,
@@ -91,8 +95,9 @@ impl RegistryService for Api {
     }
 
     async fn export_version(&self, request: Request<pb::ExportVersionRequest>) -> Reply<Self::ExportVersionStream> {
-        self.streaming(move |registry, _, outbox| {
-            let file = registry.export(&registry.resolve(Reference::parse(&request.get_ref().reference)?)?)?;
+        self.streaming(move |registry, cancel, outbox| {
+            let version = registry.resolve(Reference::parse(&request.get_ref().reference)?)?;
+            let Leased { value: file, lease: _lease } = registry.export(&registry.pool().job(cancel), &version)?;
             chunks(file.into()).try_for_each(|chunk| outbox.send(pb::ExportVersionResponse { chunk }))
         })
     }
@@ -104,7 +109,11 @@ impl RegistryService for Api {
         let mut inbox = Inbox::new(request);
         self.unary(move |registry, cancel| {
             let pb::ImportVersionRequest { chunk, draft } = inbox.first()?;
-            let file = inbox.join(chunk.into(), |message| message.chunk, &registry.settings(cancel))?;
+            let settings = registry.settings(cancel);
+            let file = inbox.join(chunk.into(), |message| message.chunk, &settings)?;
+            // Beside the file come a copy of its fit, and a plan of two to four times that.
+            let mut lease = settings.job.lease();
+            lease.resize(3 * file.len(), 2 * file.len())?;
             let (pipeline, candidate, lineage) = Candidate::import(&file)?;
             let stored = match draft {
                 true => registry.store_draft(&pipeline, candidate, lineage)?,
@@ -119,7 +128,8 @@ impl RegistryService for Api {
     }
 
     async fn check(&self, _: Request<pb::CheckRequest>) -> Reply<pb::CheckResponse> {
-        self.unary(|registry, _| {
+        self.unary(|registry, cancel| {
+            let _room = registry.room_to_check(&registry.pool().job(cancel))?;
             let Findings { versions, problems, journal } = registry.check()?;
             Ok(pb::CheckResponse {
                 versions,
@@ -132,7 +142,8 @@ impl RegistryService for Api {
     }
 
     async fn backup(&self, _: Request<pb::BackupRequest>) -> Reply<Self::BackupStream> {
-        self.streaming(|registry, _, outbox| {
+        self.streaming(|registry, cancel, outbox| {
+            let _room = registry.room_to_back_up(&registry.pool().job(cancel))?;
             registry.back_up()?.try_for_each(|entry| {
                 let Entry { key, value } = entry?;
                 let part = |chunk, damaged| outbox.send(pb::BackupResponse { key: key.clone(), chunk, damaged });
@@ -190,6 +201,18 @@ impl RegistryService for Api {
 
 pub(super) fn brief(registry: &Registry, version: &Version) -> pb::Version {
     pb::Version::brief(&version.record, &registry.pipeline(&version.record.pipeline).unwrap_or_default())
+}
+
+/// The differences from one version to another, once `job` has room for both.
+pub(super) fn compare(registry: &Registry, job: &Job, before: &Arc<Version>, after: &Arc<Version>) -> Result<Diff> {
+    // Each category gets a pair of codes, which is less than it takes in a stored fit.
+    let pairs = before.record.bytes.max(after.record.bytes);
+    // What the job had reserved for earlier work is not held while it waits.
+    job.reserve(0)?;
+    job.reserve(registry.plan_bytes(before) + registry.plan_bytes(after) + pairs)?;
+    let before = registry.plan_for(job, before)?;
+    let after = registry.plan_for(job, after)?;
+    Ok(diff(&before, &after))
 }
 
 fn describe_move(registry: &Registry, change: AliasMove) -> Result<pb::AliasMove> {

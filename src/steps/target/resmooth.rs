@@ -69,6 +69,17 @@ impl TargetEncoding {
         Ok(child)
     }
 
+    /// The memory of the encoding that `method` makes from this one, for so many `categories`.
+    pub fn resmoothed_bytes(&self, method: Method, categories: usize) -> usize {
+        let responses = self.training.responses();
+        let pooled = match method {
+            Method::Mix | Method::Mean => 0,
+            Method::Pool => self.training.cell_bytes(),
+            Method::Shift => (1 + 2 * responses) * size_of::<f64>(),
+        };
+        self.training.bytes() + categories * (pooled + responses * size_of::<f64>())
+    }
+
     /// Σ f·ȳ / Σ f over training categories, where f is the training count plus the split's.
     fn priors_for_mix(&self, split: &Counts) -> Vec<f64> {
         let weighted = || {

@@ -94,7 +94,7 @@ pub fn learned(plan: &Plan, place: usize) -> Value {
 }
 
 pub fn observe(plan: &Plan, rows: &RecordBatch) -> Distribution {
-    let mut observer = Observer::new(plan, Settings::default());
+    let mut observer = Observer::new(plan, Settings::default()).unwrap();
     observer.push(rows).unwrap();
     observer.finish().unwrap().distribution
 }

@@ -1,0 +1,153 @@
+//! The pool, and waiting for room in it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::job::{Job, Lease};
+use super::ledger::{Account, Demand, JobNumber, Ledger, Turn};
+use crate::cancel::Cancel;
+use crate::error::{Error, Reason, Result};
+
+/// The longest wait. The jobs in the way may be waiting for the very client that waits for this one.
+const PATIENCE: Duration = Duration::from_mins(5);
+/// How soon a job that waits notices that it was cancelled.
+const POLL: Duration = Duration::from_millis(50);
+
+/// A number of bytes that jobs share. Its clones are the same pool.
+#[derive(Debug, Clone)]
+pub struct Pool(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    ledger: Mutex<Ledger>,
+    changed: Condvar,
+    patience: Duration,
+}
+
+impl Pool {
+    /// A pool of `size` bytes.
+    pub fn new(size: usize) -> Self {
+        Self::with_patience(size, PATIENCE)
+    }
+
+    /// A pool that refuses a job once it has waited for `patience`.
+    pub fn with_patience(size: usize, patience: Duration) -> Self {
+        let ledger = Ledger { size, accounts: Default::default(), next_job: 0 };
+        Self(Arc::new(Shared { ledger: ledger.into(), changed: Condvar::new(), patience }))
+    }
+
+    /// Its bytes.
+    pub fn size(&self) -> usize {
+        self.0.ledger.lock().size
+    }
+
+    /// The bytes that jobs hold.
+    pub fn used(&self) -> usize {
+        self.0.ledger.lock().used()
+    }
+
+    /// How many jobs are waiting for room.
+    pub fn waiting(&self) -> usize {
+        self.0.ledger.lock().waiting().count()
+    }
+
+    /// Begins a job, which holds nothing yet. `cancel` ends its waits.
+    pub fn job(&self, cancel: Cancel) -> Job {
+        Job::new(self.clone(), self.open(Account::default()), cancel)
+    }
+
+    /// About `bytes` for brief work that serving or a rollback may be waiting for, such as loading
+    /// a version. It waits for no job. In a full pool such leases take turns, so the pool is
+    /// overdrawn by one of them at most; their holders must therefore wait for nothing else.
+    pub fn urgent(&self, bytes: usize) -> Result<Lease> {
+        let number = self.open(Account { is_urgent: true, ..Account::default() });
+        Job::new(self.clone(), number, Cancel::default()).estimate(bytes)
+    }
+
+    fn open(&self, account: Account) -> JobNumber {
+        let mut ledger = self.0.ledger.lock();
+        let job = ledger.next_job;
+        ledger.next_job += 1;
+        ledger.accounts.insert(job, account);
+        job
+    }
+
+    pub(super) fn close(&self, job: JobNumber) {
+        self.0.ledger.lock().accounts.remove(&job);
+        self.0.changed.notify_all();
+    }
+
+    /// Changes what `job` holds if that needs no wait, and would leave at most `most_used` in use.
+    /// Holding less always succeeds.
+    pub(super) fn try_change(&self, job: JobNumber, most_used: usize, change: impl FnOnce(&mut Demand)) -> bool {
+        let mut ledger = self.0.ledger.lock();
+        let held = ledger.account(job).demand;
+        let mut wanted = held;
+        change(&mut wanted);
+        let is_less = ledger.charge(wanted) <= ledger.charge(held);
+        let succeeds = is_less || (ledger.allows(job, wanted) && ledger.used_with(job, wanted) <= most_used);
+        if succeeds {
+            ledger.account(job).demand = wanted;
+            self.0.changed.notify_all();
+        }
+        succeeds
+    }
+
+    /// Changes what `job` holds, once there is room.
+    pub(super) fn change(&self, job: JobNumber, cancel: &Cancel, change: impl FnOnce(&mut Demand)) -> Result<()> {
+        let mut ledger = self.0.ledger.lock();
+        let mut wanted = ledger.account(job).demand;
+        change(&mut wanted);
+        check_size(wanted.needed, ledger.size)?;
+        if !ledger.allows(job, wanted) {
+            ledger.account(job).wanted = Some(wanted);
+            self.0.changed.notify_all();
+            let waited = self.wait(&mut ledger, job, wanted, cancel);
+            ledger.account(job).wanted = None;
+            self.0.changed.notify_all();
+            waited?;
+        }
+        ledger.account(job).demand = wanted;
+        self.0.changed.notify_all();
+        Ok(())
+    }
+
+    fn wait(&self, ledger: &mut MutexGuard<'_, Ledger>, job: JobNumber, wanted: Demand, cancel: &Cancel) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            cancel.check()?;
+            match ledger.turn(job, wanted) {
+                Turn::Take => return Ok(()),
+                Turn::Wait if start.elapsed() < self.0.patience => self.0.changed.wait_for(ledger, POLL),
+                Turn::Wait | Turn::GiveWay => return Err(overloaded(ledger.charge(wanted), ledger.size)),
+            };
+        }
+    }
+}
+
+/// Refuses work that no wait could make room for.
+pub(super) fn check_size(needed: usize, size: usize) -> Result<()> {
+    if needed <= size {
+        return Ok(());
+    }
+    Err(Reason::LimitExceeded
+        .because(format_args!("the work needs at least {}, and `--memory` is {}", show(needed), show(size)))
+        .remedy("Raise `--memory`, or use fewer folds, categories or features"))
+}
+
+fn overloaded(wanted: usize, size: usize) -> Error {
+    Reason::Overloaded
+        .because(format_args!(
+            "the work needs {} of the {} of `--memory`, and other work is using it",
+            show(wanted),
+            show(size)
+        ))
+        .remedy("Try again shortly, or run less at once")
+}
+
+fn show(bytes: usize) -> ByteSize {
+    ByteSize(bytes as u64)
+}
