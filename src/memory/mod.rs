@@ -13,4 +13,4 @@ mod ledger;
 mod pool;
 
 pub use job::{Job, Lease, Leased};
-pub use pool::Pool;
+pub use pool::{Pool, Pressure};

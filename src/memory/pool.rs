@@ -1,6 +1,7 @@
 //! The pool, and waiting for room in it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
@@ -25,18 +26,39 @@ struct Shared {
     ledger: Mutex<Ledger>,
     changed: Condvar,
     patience: Duration,
+    /// Told of each change of pressure.
+    watcher: fn(Pressure),
+    is_pressed: AtomicBool,
+}
+
+/// How much of a pool is in use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pressure {
+    /// It has risen past a third.
+    High,
+    /// It has fallen to a quarter again.
+    Low,
 }
 
 impl Pool {
     /// A pool of `size` bytes.
     pub fn new(size: usize) -> Self {
-        Self::with_patience(size, PATIENCE)
+        Self::watched(size, |_| {})
+    }
+
+    /// A pool that tells `watcher` of each change of pressure, under its lock.
+    pub fn watched(size: usize, watcher: fn(Pressure)) -> Self {
+        Self::build(size, PATIENCE, watcher)
     }
 
     /// A pool that refuses a job once it has waited for `patience`.
     pub fn with_patience(size: usize, patience: Duration) -> Self {
-        let ledger = Ledger { size, accounts: Default::default(), next_job: 0 };
-        Self(Arc::new(Shared { ledger: ledger.into(), changed: Condvar::new(), patience }))
+        Self::build(size, patience, |_| {})
+    }
+
+    fn build(size: usize, patience: Duration, watcher: fn(Pressure)) -> Self {
+        let ledger = Mutex::new(Ledger { size, accounts: Default::default(), next_job: 0 });
+        Self(Arc::new(Shared { ledger, changed: Condvar::new(), patience, watcher, is_pressed: false.into() }))
     }
 
     /// Its bytes.
@@ -76,8 +98,20 @@ impl Pool {
     }
 
     pub(super) fn close(&self, job: JobNumber) {
-        self.0.ledger.lock().accounts.remove(&job);
+        let mut ledger = self.0.ledger.lock();
+        ledger.accounts.remove(&job);
+        self.announce(&ledger);
+    }
+
+    /// Tells the jobs that wait, and the watcher, that what is held has changed.
+    fn announce(&self, ledger: &Ledger) {
         self.0.changed.notify_all();
+        let was_pressed = self.0.is_pressed.load(Relaxed);
+        let is_pressed = ledger.used() > ledger.size / if was_pressed { 4 } else { 3 };
+        if is_pressed != was_pressed {
+            self.0.is_pressed.store(is_pressed, Relaxed);
+            (self.0.watcher)(if is_pressed { Pressure::High } else { Pressure::Low });
+        }
     }
 
     /// Changes what `job` holds if that needs no wait, and would leave at most `most_used` in use.
@@ -91,7 +125,7 @@ impl Pool {
         let succeeds = is_less || (ledger.allows(job, wanted) && ledger.used_with(job, wanted) <= most_used);
         if succeeds {
             ledger.account(job).demand = wanted;
-            self.0.changed.notify_all();
+            self.announce(&ledger);
         }
         succeeds
     }
@@ -111,7 +145,7 @@ impl Pool {
             waited?;
         }
         ledger.account(job).demand = wanted;
-        self.0.changed.notify_all();
+        self.announce(&ledger);
         Ok(())
     }
 

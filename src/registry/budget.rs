@@ -1,14 +1,16 @@
 //! The memory that a registry may use, and how work gets its share.
 
+use std::ffi::c_long;
 use std::sync::LazyLock;
 
+use mimalloc::sys::mi_option_purge_delay;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Registry, keys};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::memory::{Job, Lease, Pool};
+use crate::memory::{Job, Lease, Pool, Pressure};
 use crate::pipeline::Settings;
 
 /// The most memory that this process can have.
@@ -72,7 +74,21 @@ pub(super) struct Memory {
 
 impl From<Budget> for Memory {
     fn from(budget: Budget) -> Self {
-        Self { budget, pool: Pool::new(budget.fit) }
+        Self { budget, pool: Pool::watched(budget.fit, tune_allocator) }
+    }
+}
+
+/// The allocator keeps freed memory for a second, which is quicker but adds up to half to a job's
+/// peak. So it does that only while there is plenty.
+fn tune_allocator(pressure: Pressure) {
+    static USUAL_DELAY: LazyLock<c_long> = LazyLock::new(|| mimalloc::option_get(mi_option_purge_delay));
+    let usual = *USUAL_DELAY;
+    match pressure {
+        Pressure::High => {
+            mimalloc::collect(true);
+            mimalloc::option_set(mi_option_purge_delay, 0);
+        }
+        Pressure::Low => mimalloc::option_set(mi_option_purge_delay, usual),
     }
 }
 

@@ -2,7 +2,7 @@
 //! the accounting; resident memory is for the benchmarks.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
@@ -10,7 +10,7 @@ use fitstore::cancel::Cancel;
 use fitstore::digest::Digest;
 use fitstore::error::{Reason, Result};
 use fitstore::grpc::{Client, pb};
-use fitstore::memory::{Job, Lease, Pool};
+use fitstore::memory::{Job, Lease, Pool, Pressure};
 use fitstore::pipeline::{Blueprint, Fitter, Observation, Observer, Plan, Settings, Spec};
 use fitstore::registry::{Budget, Protection, Reference, Registry};
 use fitstore::store::Directory;
@@ -116,6 +116,16 @@ fn urgent_work_overdraws_a_full_pool_one_at_a_time() {
         let _second = second.join().unwrap().unwrap();
         assert_eq!(pool.used(), 1800);
     });
+}
+
+#[test]
+fn a_pool_says_when_it_fills_and_empties() {
+    static TOLD: Mutex<Vec<Pressure>> = Mutex::new(Vec::new());
+    let mut lease = job(&Pool::watched(1200, |pressure| TOLD.lock().unwrap().push(pressure))).lease();
+    for (bytes, changes) in [(400, 0), (401, 1), (1200, 1), (301, 1), (300, 2)] {
+        lease.resize(bytes, 0).unwrap();
+        assert_eq!(*TOLD.lock().unwrap(), [Pressure::High, Pressure::Low][..changes]);
+    }
 }
 
 /// Rows with the keys `range`, one each.
