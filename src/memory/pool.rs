@@ -169,7 +169,7 @@ pub(super) fn check_size(needed: usize, size: usize) -> Result<()> {
     }
     Err(Reason::LimitExceeded
         .because(format_args!("the work needs at least {}, and `--memory` is {}", show(needed), show(size)))
-        .remedy("Raise `--memory`, or use fewer folds, categories or features"))
+        .remedy("Raise `--memory`, or fit with fewer folds, categories or features"))
 }
 
 fn overloaded(wanted: usize, size: usize) -> Error {

@@ -31,6 +31,14 @@ struct Loaded {
     added: usize,
 }
 
+impl Version {
+    /// The least memory that it takes to have its plan: none if that is loaded, and otherwise its
+    /// stored bytes and as many again.
+    pub fn least_to_load(&self) -> usize {
+        if self.plan.load().is_some() { 0 } else { 2 * self.record.bytes }
+    }
+}
+
 impl Registry {
     /// A version's plan. If it is not in memory, this reads the disk, and waits for no job.
     pub fn plan(&self, version: &Arc<Version>) -> Result<Arc<Plan>> {
@@ -39,10 +47,14 @@ impl Registry {
 
     /// A version's plan, for a job to hold. See [`Self::plan_bytes`].
     pub fn plan_for(&self, job: &Job, version: &Arc<Version>) -> Result<Leased<Arc<Plan>>> {
-        let lease = job.estimate(self.plan_bytes(version))?;
+        let mut lease = job.lease();
+        let bytes = self.plan_bytes(version);
+        let needed = version.least_to_load().min(bytes);
+        lease.resize(needed, bytes - needed)?;
         // The wait may have outlasted the version.
-        let plan =
-            self.load(version, || Ok(())).map_err(|error| self.require_live(&version.record).err().unwrap_or(error))?;
+        self.require_live(&version.record)?;
+        let plan = self.load(version, || Ok(()))?;
+        lease.resize(0, bytes)?;
         Ok(lease.of(plan))
     }
 

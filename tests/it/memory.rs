@@ -456,6 +456,17 @@ async fn a_deletion_waits_for_a_save_of_traffic_and_then_removes_it() {
     assert!(store.registry.saved_traffic(&record, None).unwrap().is_none());
 }
 
+#[test]
+fn a_version_from_a_larger_budget_is_served_and_exported_but_not_analysed() {
+    let sandbox = Sandbox::with_churn();
+    for command in ["diff churn@1 churn@1", "drift churn@1 --split train", "report churn@1 -o page.html"] {
+        assert_mentions(&sandbox.fails(&format!("{command} --memory 1KiB")), &["`--memory` is 1.0 KiB"]);
+    }
+    for command in ["transform churn@1 new.csv", "export churn@1 -o churn.fit", "check"] {
+        sandbox.ok(&format!("{command} --memory 1KiB"));
+    }
+}
+
 /// Starts a server with no options after the shell command `limit`, which leaves it a budget of
 /// `memory`. It must refuse a fit of 2M categories, and go on.
 async fn refuses_two_million_categories(sandbox: &Sandbox, limit: &str, memory: &str) {

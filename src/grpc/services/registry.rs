@@ -205,6 +205,7 @@ pub(super) fn brief(registry: &Registry, version: &Version) -> pb::Version {
 
 /// The differences from one version to another, once `job` has room for both.
 pub(super) fn compare(registry: &Registry, job: &Job, before: &Arc<Version>, after: &Arc<Version>) -> Result<Diff> {
+    job.check(before.least_to_load() + after.least_to_load())?;
     // Each category gets a pair of codes, which is less than it takes in a stored fit.
     let pairs = before.record.bytes.max(after.record.bytes);
     // What the job had reserved for earlier work is not held while it waits.
