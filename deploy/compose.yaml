@@ -1,9 +1,10 @@
 # A hub and one follower on one machine. First make a token for each role, in this directory:
 #   mkdir -m 700 secrets && for role in admin follow serve; do openssl rand -hex 32 > secrets/$role; done
+# They talk in plain text, on a network that never leaves the machine. Use TLS on any other.
 services:
   hub:
     build: {context: .., dockerfile: deploy/Dockerfile}
-    command: ["serve", "--listen=0.0.0.0:50051", "--admin-tokens=/run/secrets/admin", "--follow-tokens=/run/secrets/follow"]
+    command: ["serve", "--listen=0.0.0.0:50051", "--plaintext", "--admin-tokens=/run/secrets/admin", "--follow-tokens=/run/secrets/follow", "--retain-for=400d", "--retain-size=20GiB"]
     ports: ["127.0.0.1:50051:50051"]
     secrets: [admin, follow]
     volumes: ["hub:/var/lib/fitstore"]
@@ -11,7 +12,7 @@ services:
     restart: unless-stopped
   follower:
     build: {context: .., dockerfile: deploy/Dockerfile}
-    command: ["serve", "--listen=0.0.0.0:50051", "--serve-tokens=/run/secrets/serve", "--follow=hub:50051", "--token-file=/run/secrets/follow", "--retain-size=1GiB"]
+    command: ["serve", "--listen=0.0.0.0:50051", "--plaintext", "--serve-tokens=/run/secrets/serve", "--follow=hub:50051", "--token-file=/run/secrets/follow", "--retain-size=1GiB"]
     ports: ["127.0.0.1:50052:50051"]
     secrets: [follow, serve]
     volumes: ["follower:/var/lib/fitstore"]

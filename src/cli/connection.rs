@@ -1,6 +1,6 @@
 //! Reaches a store: by holding it, or through the server that does.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -9,13 +9,11 @@ use clap::Args;
 use futures_util::stream::{BoxStream, StreamExt};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
-use tonic::transport::{Certificate, Identity};
 use tonic::{Response, Status};
 
 use super::print;
-use crate::error::{Reason, Result};
-use crate::files::read_text;
-use crate::grpc::{Client, Credentials, Tokens, Upload, pb};
+use crate::error::Result;
+use crate::grpc::{Client, CredentialFiles, Upload, pb};
 use crate::registry::{Budget, Registry};
 use crate::store::{Directory, Lock};
 
@@ -74,16 +72,13 @@ impl Global {
         self.memory.map_or(Budget::default(), |size| Budget { fit: size.as_u64() as usize, ..Budget::default() })
     }
 
-    pub fn credentials(&self) -> Result<Credentials> {
-        let token = |path: &Path| {
-            let token = Tokens::lines(&read_text(path)?).next().map(|(_, token)| token.to_owned());
-            token.ok_or_else(|| Reason::InvalidRequest.because(format_args!("{} holds no token", path.display())))
-        };
-        Ok(Credentials {
-            token: self.token_file.as_deref().map(token).transpose()?,
-            authority: read_certificate(self.tls_ca.as_deref())?,
-            identity: read_identity(self.tls_cert.as_deref(), self.tls_key.as_deref())?,
-        })
+    pub fn credential_files(&self) -> CredentialFiles {
+        CredentialFiles {
+            token: self.token_file.clone(),
+            authority: self.tls_ca.clone(),
+            certificate: self.tls_cert.clone(),
+            key: self.tls_key.clone(),
+        }
     }
 
     /// Reaches a store that must already exist.
@@ -97,7 +92,9 @@ impl Global {
     /// Reaches the store, making it if need be.
     pub fn connect_or_create(&self) -> Result<Connection> {
         let holder = match &self.server {
-            Some(address) => Holder::Server(RUNTIME.block_on(Client::connect(address, &self.credentials()?))?),
+            Some(address) => {
+                Holder::Server(RUNTIME.block_on(Client::connect(address, &self.credential_files().read()?))?)
+            }
             None => self.find_holder()?,
         };
         Ok(match holder {
@@ -132,7 +129,7 @@ impl Global {
     }
 
     /// Connects to the server that holds the store.
-    pub fn connect_to_socket(&self) -> Result<Client> {
+    fn connect_to_socket(&self) -> Result<Client> {
         RUNTIME.block_on(Client::connect_unix(self.directory().socket()?.as_ref()))
     }
 }
@@ -148,19 +145,6 @@ impl Connection {
         let request = pb::GetVersionRequest { reference: reference.to_owned() };
         Ok(call(self.client.registry().get_version(request))?.version.unwrap_or_default())
     }
-}
-
-/// A PEM certificate, if one is named.
-pub(super) fn read_certificate(path: Option<&Path>) -> Result<Option<Certificate>> {
-    path.map(|path| read_text(path).map(Certificate::from_pem)).transpose()
-}
-
-/// A PEM certificate and its key, if they are named.
-pub(super) fn read_identity(certificate: Option<&Path>, key: Option<&Path>) -> Result<Option<Identity>> {
-    certificate
-        .zip(key)
-        .map(|(certificate, key)| Ok(Identity::from_pem(read_text(certificate)?, read_text(key)?)))
-        .transpose()
 }
 
 /// Waits for a call's reply.

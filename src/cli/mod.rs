@@ -5,6 +5,7 @@ mod audit;
 mod connection;
 mod explain;
 mod fit;
+mod health;
 mod init;
 mod input;
 mod output;
@@ -84,8 +85,8 @@ enum Command {
     Backup(store::Backup),
     /// Read the whole store, and exit with status 3 if any of it is damaged
     Check(store::Check),
-    /// Exit with 0 if a server is ready to answer
-    Health(serve::Health),
+    /// Exit with 0 if a server is ready to answer, or say why it is not
+    Health(health::Health),
     #[command(subcommand, hide = true)]
     Worker(worker::Worker),
 }
@@ -98,8 +99,8 @@ enum Outcome {
     Failed,
 }
 
-/// Runs the command line. The exit status is 1 for an error, 2 for bad usage, and 3 for a check
-/// that failed.
+/// Runs the command line. The exit status is 1 for an error, 2 for bad usage, 3 for a check that
+/// failed, and 141 if standard output was closed.
 pub fn run() -> ExitCode {
     let matches = Cli::command().get_matches();
     let Cli { command, mut global } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -113,8 +114,7 @@ pub fn run() -> ExitCode {
     match command.run(&global) {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(3),
-        // Whoever was reading the output has stopped, as `head` does.
-        Err(error) if error.reason() == Reason::Cancelled => ExitCode::from(141),
+        Err(error) if error.reason() == Reason::Cancelled && print::is_closed() => ExitCode::from(141),
         Err(error) => {
             print::note(format_args!("error: {error}"));
             ExitCode::FAILURE

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use comfy_table::presets::NOTHING;
 use prost::Name;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::Value;
 
 use crate::error::{Context, Reason, Result};
@@ -15,6 +16,14 @@ pub(super) fn line(text: impl Display) -> Result<()> {
     let written = writeln!(std::io::stdout().lock(), "{text}");
     let is_closed = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
     written.context(if is_closed { Reason::Cancelled } else { Reason::Io }, "cannot write to standard output")
+}
+
+/// Whether whoever was reading standard output has stopped, as `head` does.
+pub(super) fn is_closed() -> bool {
+    let stdout = std::io::stdout();
+    let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// Writes a line to standard error. If nobody is reading that, it is no reason to stop.

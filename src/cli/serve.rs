@@ -1,4 +1,4 @@
-//! `serve` and `health`.
+//! `serve`.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -7,17 +7,16 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use tokio::signal::unix::{SignalKind, signal};
-use tonic_health::pb::HealthCheckRequest;
-use tonic_health::pb::health_check_response::ServingStatus;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::connection::{Global, Holder, RUNTIME, call, read_certificate, read_identity};
+use super::connection::{Global, Holder, RUNTIME};
 use super::{print, values};
 use crate::error::{Context, Reason, Result};
-use crate::files::read_text;
-use crate::grpc::{Capacity, Client, Hub, Role, Server, ServerOptions, Tokens};
+use crate::files::Reloader;
+use crate::grpc::{Capacity, Client, Encryption, Hub, Link, Role, Server, ServerOptions, ServerTls, TlsFiles, Tokens};
 use crate::registry::{Budget, Registry, check_name};
 use crate::store::journal::Retention;
+use crate::supervise;
 
 #[derive(Debug, Args)]
 pub(super) struct Serve {
@@ -78,6 +77,9 @@ struct Access {
     /// Admit only clients whose certificate this authority signed
     #[arg(long, value_name = "FILE", requires = "server_cert")]
     client_ca: Option<PathBuf>,
+    /// Listen beyond loopback without TLS, because something else encrypts the connections
+    #[arg(long, conflicts_with = "server_cert")]
+    plaintext: bool,
 }
 
 #[derive(Debug, Args)]
@@ -89,7 +91,7 @@ struct Limits {
     /// Calls and streams in progress
     #[arg(long, default_value_t = 480, value_name = "N")]
     max_calls: usize,
-    /// Fits, observations and imports in progress, each with its own `--memory` [default: twice the cores, and at least 8]
+    /// Fits, observations and imports in progress [default: twice the cores, and at least 8]
     #[arg(long, value_name = "N")]
     max_fits: Option<usize>,
     /// The bytes of requests being handled and of transforms' replies
@@ -111,6 +113,7 @@ impl Serve {
         rustix::thread::disable_transparent_huge_pages(true).ok();
         let _runtime = RUNTIME.enter();
         let options = self.options(global)?;
+        keep_reloading(&options.reloader)?;
         let Holder::Us(lock) = global.find_holder()? else {
             return Err(Reason::Unavailable
                 .because(format_args!("a server already holds {}", global.store.display()))
@@ -124,7 +127,7 @@ impl Serve {
                 server = Server::bind(registry, options) => server?,
                 () = &mut shutdown => return Ok(()),
             };
-            return_free_memory();
+            return_free_memory()?;
             server.metrics_address().into_iter().for_each(|address| tracing::info!("metrics on {address}"));
             match server.address() {
                 Some(address) => print::note(format_args!("listening on {address}")),
@@ -138,27 +141,17 @@ impl Serve {
 
     /// Reads and checks everything that could be wrong, before the store is touched.
     fn options(&self, global: &Global) -> Result<ServerOptions> {
-        let (access, limits, mut tokens) = (&self.access, &self.limits, Tokens::default());
-        for (role, path) in [
-            (Role::Serve, &access.serve_tokens),
-            (Role::Follow, &access.follow_tokens),
-            (Role::Admin, &access.admin_tokens),
-        ] {
-            path.iter().try_for_each(|path| tokens.add(role, &path.display().to_string(), &read_text(path)?))?;
-        }
+        let limits = &self.limits;
+        let reloader = Reloader::default();
         self.pipelines.iter().try_for_each(|name| check_name("pipeline", name))?;
-        let hub = |address: &str| {
-            Ok::<_, crate::error::Error>(Hub {
-                client: Client::lazy(address, &global.credentials()?)?,
-                pipelines: self.pipelines.clone(),
-            })
-        };
+        let link = self.follow.as_deref().map(|address| Link::load(address, global.credential_files(), &reloader));
+        let link = link.transpose()?;
         let options = ServerOptions {
             listen: (!self.no_tcp).then_some(self.listen),
             metrics: self.metrics,
-            tokens,
-            identity: read_identity(access.server_cert.as_deref(), access.server_key.as_deref())?,
-            client_ca: read_certificate(access.client_ca.as_deref())?,
+            tokens: self.access.tokens(&reloader)?,
+            encryption: self.access.encryption(&reloader)?,
+            reloader,
             capacity: Capacity {
                 connections: limits.max_connections,
                 calls: limits.max_calls,
@@ -171,28 +164,71 @@ impl Serve {
                 keep_from: None,
             },
             drain: self.drain,
-            hub: self.follow.as_deref().map(hub).transpose()?,
+            hub: link.clone().map(|link| Hub { client: Client::through(link), pipelines: self.pipelines.clone() }),
+            link,
         };
         options.check().map(|()| options)
     }
 }
 
+impl Access {
+    fn tokens(&self, reloader: &Reloader) -> Result<Tokens> {
+        let mut tokens = Tokens::default();
+        for (role, path) in
+            [(Role::Serve, &self.serve_tokens), (Role::Follow, &self.follow_tokens), (Role::Admin, &self.admin_tokens)]
+        {
+            path.iter().try_for_each(|path| tokens.add(role, path, reloader))?;
+        }
+        Ok(tokens)
+    }
+
+    fn encryption(&self, reloader: &Reloader) -> Result<Encryption> {
+        match self.server_cert.clone().zip(self.server_key.clone()) {
+            Some((certificate, key)) => {
+                let files = TlsFiles { certificate, key, client_ca: self.client_ca.clone() };
+                ServerTls::load(files, reloader).map(Encryption::Tls)
+            }
+            None if self.plaintext => Ok(Encryption::Elsewhere),
+            None => Ok(Encryption::None),
+        }
+    }
+}
+
+/// Reloads files as they change, and at once on SIGHUP. This starts before the server does, since a
+/// new follower may be waiting for its token to be put right.
+fn keep_reloading(reloader: &Reloader) -> Result<()> {
+    let mut hangups = listen(SignalKind::hangup())?;
+    let reload = reloader.start()?;
+    RUNTIME.spawn(async move {
+        while hangups.recv().await.is_some() {
+            tracing::info!("reading the token and TLS files again, on SIGHUP");
+            reload.try_send(()).ok();
+        }
+    });
+    Ok(())
+}
+
+fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).context(Reason::Io, "cannot listen for signals")
+}
+
 /// The allocator gives freed memory back only as more is freed, so a server that has loaded its
 /// versions or finished a fit would otherwise stay at its peak.
-fn return_free_memory() {
+fn return_free_memory() -> Result<()> {
     mimalloc::collect(true);
-    std::thread::spawn(|| {
+    let collect = || {
         loop {
             std::thread::sleep(Duration::from_secs(2));
             mimalloc::collect(true);
         }
-    });
+    };
+    supervise::spawn("allocator", collect).map(drop)
 }
 
 /// Completes when it is time to stop. Signals are caught from the moment that this returns.
 fn shutdown(watches_stdin: bool) -> Result<impl Future<Output = ()>> {
-    let listen = |kind| signal(kind).context(Reason::Io, "cannot listen for signals");
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     let stdin_closed = || tokio::task::spawn_blocking(|| std::io::copy(&mut std::io::stdin(), &mut std::io::sink()));
     Ok(async move {
         tokio::select! {
@@ -201,27 +237,4 @@ fn shutdown(watches_stdin: bool) -> Result<impl Future<Output = ()>> {
             _ = async { stdin_closed().await }, if watches_stdin => {}
         }
     })
-}
-
-#[derive(Debug, Args)]
-pub(super) struct Health {}
-
-impl Health {
-    const PATIENCE: Duration = Duration::from_secs(5);
-
-    pub fn run(self, global: &Global) -> Result<()> {
-        let client = match &global.server {
-            Some(address) => RUNTIME.block_on(Client::connect(address, &global.credentials()?))?,
-            None => global.connect_to_socket()?,
-        };
-        let check = async {
-            let answer =
-                tokio::time::timeout(Self::PATIENCE, client.health().check(HealthCheckRequest::default())).await;
-            answer.unwrap_or_else(|_| Err(tonic::Status::deadline_exceeded("the server did not answer in time")))
-        };
-        match call(check)?.status() {
-            ServingStatus::Serving => print::line(if global.json { r#"{"status":"serving"}"# } else { "serving" }),
-            _ => Err(Reason::Unavailable.because("the server is not serving")),
-        }
-    }
 }

@@ -7,19 +7,32 @@ use std::time::Duration;
 use http::header::{AUTHORIZATION, HeaderValue};
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
+use tokio::runtime::Handle;
 use tonic::Status;
 use tonic::body::Body;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic_health::pb::health_client::HealthClient;
 use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use super::api::Api;
+use super::credentials::{CredentialFiles, Credentials};
+use super::gate::check_token;
+use super::health::Health;
+use super::tls::Validity;
 use super::{FRAME_BYTES, WINDOW_BYTES, oip, pb, root_cause, services};
 use crate::cancel::Cancel;
 use crate::error::{Context, Error, Reason, Result};
+use crate::files::{Reloadable, Reloader};
 use crate::limits;
 use crate::registry::Registry;
+
+/// The wait for a connection, and then for its TLS handshake.
+const CONNECT: Duration = Duration::from_secs(10);
+/// A server that has been quiet for this long is pinged, and has that long to answer. So a path that
+/// has gone silent is given up within 25 s, and the next call makes a new connection.
+const PING_AFTER: Duration = Duration::from_secs(10);
+const PING_PATIENCE: Duration = Duration::from_secs(15);
 
 type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
 
@@ -48,9 +61,11 @@ impl Client {
         credentials.present_on(channel)
     }
 
-    /// A client of a TCP address that connects when it is first used, and again after any failure.
-    pub fn lazy(address: &str, credentials: &Credentials) -> Result<Self> {
-        credentials.present_on(credentials.endpoint(address)?.connect_lazy())
+    /// A client that makes each call through `link` as it then is.
+    pub fn through(link: Reloadable<Link>) -> Self {
+        Self(BoxCloneSyncService::new(tower::service_fn(move |request| {
+            link.current().client.0.clone().oneshot(request)
+        })))
     }
 
     /// Connects to a Unix socket.
@@ -67,7 +82,7 @@ impl Client {
     /// Calls the services directly, so that a command does the same with and without a server.
     pub fn in_process(registry: Arc<Registry>) -> Self {
         let routes = ServiceExt::<http::Request<Body>>::map_err(
-            services::routes(&Api { registry, closing: Cancel::default() }),
+            services::routes(&Api { registry, closing: Cancel::default() }, &Health::default()),
             |never| match never {},
         );
         Self(BoxCloneSyncService::new(routes))
@@ -85,15 +100,33 @@ impl Client {
     }
 }
 
-/// What a client shows a server, and whom it trusts. Giving either certificate turns TLS on.
-#[derive(Clone, Default)]
-pub struct Credentials {
-    /// A bearer token.
-    pub token: Option<String>,
-    /// The authority that signed the server's certificate. By default, the system's.
-    pub authority: Option<Certificate>,
-    /// The client's own certificate and key, for mutual TLS.
-    pub identity: Option<Identity>,
+/// A way to a TCP address that connects when it is first used, and again after any failure.
+pub struct Link {
+    client: Client,
+    /// That of its own certificate.
+    pub(super) validity: Option<Validity>,
+}
+
+impl Link {
+    /// A link with the credentials in `files`, which `reloader` replaces whenever they change.
+    /// Calls in progress keep their connection.
+    pub fn load(address: &str, files: CredentialFiles, reloader: &Reloader) -> Result<Reloadable<Self>> {
+        let address = address.to_owned();
+        let runtime = Handle::current();
+        reloader.load(&files.clone().paths(), move |texts, in_use: Option<&Self>| {
+            let credentials = files.parse(texts)?;
+            let validity = files.certificate.as_deref().map(|path| Validity::of(path, texts)).transpose()?;
+            if let Some(in_use) = in_use {
+                let mut token = credentials.token.iter().zip(&files.token);
+                token.try_for_each(|(token, path)| check_token(token, path))?;
+                let mut certificate = validity.iter().zip(&files.certificate);
+                certificate.try_for_each(|(validity, path)| validity.check_renewal(in_use.validity, path))?;
+            }
+            let _runtime = runtime.enter();
+            let client = credentials.present_on(credentials.endpoint(&address)?.connect_lazy())?;
+            Ok(Self { client, validity })
+        })
+    }
 }
 
 impl Credentials {
@@ -108,13 +141,18 @@ impl Credentials {
             Endpoint::from_shared(uri)
                 .context(Reason::InvalidRequest, format_args!("{address:?} is not an address"))?,
         );
+        let endpoint = endpoint
+            .http2_keep_alive_interval(PING_AFTER)
+            .keep_alive_timeout(PING_PATIENCE)
+            .keep_alive_while_idle(true);
         if !is_tls {
             return Ok(endpoint);
         }
         let tls = self.authority.clone().map_or(ClientTlsConfig::new().with_native_roots(), |authority| {
             ClientTlsConfig::new().ca_certificate(authority)
         });
-        let secured = endpoint.tls_config(self.identity.iter().cloned().fold(tls, ClientTlsConfig::identity));
+        let secured =
+            endpoint.tls_config(self.identity.iter().cloned().fold(tls.timeout(CONNECT), ClientTlsConfig::identity));
         secured.map_err(|error| {
             Reason::InvalidRequest.because(format_args!("cannot use the TLS files: {}", root_cause(&error)))
         })
@@ -135,7 +173,7 @@ impl Credentials {
 }
 
 fn tuned(endpoint: Endpoint) -> Endpoint {
-    let endpoint = endpoint.connect_timeout(Duration::from_secs(10)).max_frame_size(FRAME_BYTES);
+    let endpoint = endpoint.connect_timeout(CONNECT).max_frame_size(FRAME_BYTES);
     endpoint.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(2 * WINDOW_BYTES)
 }
 

@@ -1,67 +1,122 @@
-//! Prometheus metrics. Calls are counted as they happen; the rest is read at each scrape.
+//! Prometheus metrics, in the OpenMetrics text format. Calls are counted as they happen; the rest is
+//! read at each scrape.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use http::header::CONTENT_TYPE;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry as Page;
-use tokio::net::TcpListener;
 
+use super::client::Link;
 use super::follower::Standing;
-use super::gate::{CallMetrics, Pools};
+use super::gate::Gate;
+use super::health::{Health, Probe};
+use crate::files::{Reloadable, Reloader};
 use crate::pipeline::drift;
 use crate::registry::Registry;
 
 type Labels = Vec<(&'static str, String)>;
 
-/// Every metric, in the OpenMetrics text format.
-pub(super) fn render(registry: &Registry, calls: &CallMetrics, pools: &Pools, follower: Option<&Standing>) -> String {
-    let (mut page, rows) = (Page::with_prefix("fitstore"), Family::<Labels, Counter>::default());
-    page.register("call_duration_seconds", "From a call's arrival to the start of its reply", calls.durations.clone());
-    page.register("call_errors", "Calls that failed, by reason", calls.errors.clone());
-    page.register("rows", "Rows transformed", rows.clone());
-    let mut gauges = |name: &str, help: &str| {
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-        page.register(name, help, family.clone());
-        move |labels: &Labels, value: f64| _ = family.get_or_create(labels).set(value)
-    };
+/// Metrics being gathered.
+struct Page(prometheus_client::registry::Registry);
 
-    let in_use = gauges("in_use", "How much of each limited resource is in use");
-    let resources =
-        [("connections", &pools.connections), ("calls", &pools.calls), ("fits", &pools.fits), ("bytes", &pools.bytes)];
-    for (resource, used) in resources
-        .map(|(name, pool)| (name, pool.used()))
-        .into_iter()
-        .chain([("loaded_versions", registry.loaded_versions())])
-    {
+impl Page {
+    fn new() -> Self {
+        Self(prometheus_client::registry::Registry::with_prefix("fitstore"))
+    }
+
+    /// Adds a gauge, and gives the way to set its value for some labels.
+    fn gauges(&mut self, name: &str, help: &str) -> impl Fn(&Labels, f64) + use<> {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        self.0.register(name, help, family.clone());
+        move |labels, value| _ = family.get_or_create(labels).set(value)
+    }
+
+    /// Adds a gauge without labels.
+    fn gauge(&mut self, name: &str, help: &str, value: f64) {
+        let gauge = Gauge::<f64, AtomicU64>::default();
+        gauge.set(value);
+        self.0.register(name, help, gauge);
+    }
+
+    fn into_text(self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode_registry(&mut text, &self.0).expect("a string takes any text");
+        text
+    }
+}
+
+/// What a server knows of itself without the disk.
+pub(super) struct Vitals {
+    pub registry: Arc<Registry>,
+    pub gate: Arc<Gate>,
+    pub health: Health,
+    pub reloader: Reloader,
+    pub link: Option<Reloadable<Link>>,
+}
+
+/// The metrics that can be read while the disk is stalled.
+pub(super) fn of_server(vitals: &Vitals) -> String {
+    let Vitals { registry, gate, health, reloader, link } = vitals;
+    let mut page = Page::new();
+    let durations = gate.metrics.durations.clone();
+    page.0.register("call_duration_seconds", "From a call's arrival to the start of its reply", durations);
+    page.0.register("call_errors", "Calls that failed, by reason", gate.metrics.errors.clone());
+    page.gauge("ready", "1 if the server is ready", health.passes(Probe::Readiness).into());
+    page.gauge("reload_failing", "1 if a changed token or TLS file cannot be used", reloader.is_failing().into());
+
+    let in_use = page.gauges("in_use", "How much of each limited resource is in use");
+    let pools = &gate.room.pools;
+    for (resource, used) in [
+        ("connections", pools.connections.used()),
+        ("calls", pools.calls.used()),
+        ("fits", pools.fits.used()),
+        ("bytes", pools.bytes.used()),
+        ("loaded_versions", registry.loaded_versions()),
+    ] {
         in_use(&vec![("resource", resource.to_owned())], used as f64);
     }
-    if let Some(standing) = follower {
-        gauges("follower_lag_seconds", "Since it last had all that the hub had")(
-            &vec![],
-            standing.mirrored.lock().elapsed().as_secs_f64(),
-        );
-        gauges("follower_forward_lag_seconds", "Since the hub last had all its records")(
-            &vec![],
-            standing.forwarded.lock().elapsed().as_secs_f64(),
-        );
-        gauges("follower_diverged", "1 if it has stopped mirroring")(
-            &vec![],
-            f64::from(standing.has_diverged.load(Relaxed)),
-        );
-    }
 
-    let alias_version = gauges("alias_version", "The version that an alias points to");
-    let psi = gauges("drift_psi", "Recent traffic's population stability index against training");
-    let missing = gauges("missing_ratio", "The share of recent traffic that is missing");
-    let unseen = gauges("unseen_ratio", "The share of recent traffic that training never saw");
+    let expiry = page.gauges("certificate_expiry_timestamp_seconds", "When a certificate in use expires");
+    for (certificate, validity) in [
+        ("server", gate.tls.as_ref().map(|tls| tls.current().validity)),
+        ("client", link.as_ref().and_then(|link| link.current().validity)),
+    ] {
+        let Some(validity) = validity else { continue };
+        expiry(&vec![("certificate", certificate.to_owned())], validity.until.as_second() as f64);
+    }
+    page.into_text()
+}
+
+/// The metrics that may have to wait for the disk.
+pub(super) fn of_store(registry: &Registry, follower: Option<&Standing>) -> String {
+    let mut page = Page::new();
+    if let Ok(disk) = rustix::fs::statvfs(registry.directory().path()) {
+        let bytes = |blocks: u64| blocks as f64 * disk.f_frsize as f64;
+        page.gauge("disk_free_bytes", "The room left on the store's file system", bytes(disk.f_bavail));
+        page.gauge("disk_size_bytes", "The size of the store's file system", bytes(disk.f_blocks));
+    }
+    if let Some(standing) = follower {
+        let lag = standing.mirrored.lock().elapsed().as_secs_f64();
+        page.gauge("follower_lag_seconds", "Since it last had all that the hub had", lag);
+        let forward_lag = standing.forwarded.lock().elapsed().as_secs_f64();
+        page.gauge("follower_forward_lag_seconds", "Since the hub last had all its records", forward_lag);
+        page.gauge("follower_diverged", "1 if it has stopped mirroring", standing.has_diverged.load(Relaxed).into());
+    }
+    add_versions(&mut page, registry);
+    page.into_text()
+}
+
+fn add_versions(page: &mut Page, registry: &Registry) {
+    let rows = Family::<Labels, Counter>::default();
+    page.0.register("rows", "Rows transformed", rows.clone());
+    let alias_version = page.gauges("alias_version", "The version that an alias points to");
+    let psi = page.gauges("drift_psi", "Recent traffic's population stability index against training");
+    let missing = page.gauges("missing_ratio", "The share of recent traffic that is missing");
+    let unseen = page.gauges("unseen_ratio", "The share of recent traffic that training never saw");
     let an_hour_ago = Timestamp::now() - Duration::from_hours(1);
     // A failure is for housekeeping to report, and what was saved before is still worth showing.
     registry.save_traffic().ok();
@@ -70,7 +125,8 @@ pub(super) fn render(registry: &Registry, calls: &CallMetrics, pools: &Pools, fo
             alias_version(&vec![("pipeline", name.clone()), ("alias", alias.clone())], number as f64);
         }
         for version in pipeline.live() {
-            let (number, served) = (version.record.number, version.rows_served.load(Relaxed));
+            let number = version.record.number;
+            let served = version.rows_served.load(Relaxed);
             if served == 0 && pipeline.aliases_of(number).next().is_none() {
                 continue;
             }
@@ -83,33 +139,6 @@ pub(super) fn render(registry: &Registry, calls: &CallMetrics, pools: &Pools, fo
                 missing(&labels, column.missing.1);
                 column.unseen.into_iter().for_each(|(_, share)| unseen(&labels, share));
             }
-        }
-    }
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &page).expect("a string takes any text");
-    text
-}
-
-/// Answers every HTTP request with what `render` gives, one scrape at a time.
-pub(super) async fn serve(listener: TcpListener, render: Arc<dyn Fn() -> String + Send + Sync>) {
-    const PATIENCE: Duration = Duration::from_secs(5);
-    let answer = hyper::service::service_fn(|_| {
-        let render = render.clone();
-        async move {
-            let text = tokio::task::spawn_blocking(move || render()).await.unwrap_or_default();
-            let response = http::Response::builder()
-                .header(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8");
-            Ok::<_, Infallible>(response.body(text).unwrap_or_default())
-        }
-    });
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.keep_alive(false).timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                drop(tokio::time::timeout(6 * PATIENCE, http.serve_connection(TokioIo::new(stream), &answer)).await)
-            }
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }
 }

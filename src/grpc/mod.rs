@@ -6,25 +6,33 @@ mod arrow_sizes;
 mod batches;
 mod client;
 mod convert;
+mod credentials;
 mod follower;
 mod gate;
+mod health;
 mod inference;
 pub mod json;
+mod listen;
 mod metrics;
+mod scrape;
 mod serve;
 mod server;
 mod services;
 mod status;
 mod threads;
+mod tls;
 mod upload;
 mod wire;
 
 pub use arrow::{decode_arrow, encode_arrow};
-pub use client::{Client, Credentials};
+pub use client::{Client, Link};
 pub use convert::{from_timestamp, to_timestamp};
+pub use credentials::{CredentialFiles, Credentials};
 pub use follower::Hub;
 pub use gate::{Capacity, Role, Tokens};
-pub use server::{Server, ServerOptions};
+pub use health::{Probe, REASON_KEY};
+pub use server::{Encryption, Server, ServerOptions};
+pub use tls::{ServerTls, TlsFiles};
 pub use upload::Upload;
 
 /// The messages and stubs of `fitstore.v1`.

@@ -36,7 +36,7 @@ pub(super) async fn serve<T: Send + 'static>(
     let names = plan.names();
     // A few bytes of nulls or bits can stand for many numbers.
     let working = reply_size(names, batch.num_rows())? + batch.num_rows() * plan.input_count() * size_of::<f64>();
-    ticket.iter().try_for_each(|ticket| ticket.reply.resize(working))?;
+    ticket.iter().try_for_each(|ticket| ticket.hold_reply(working))?;
     let is_small = batch.num_rows() * batch.num_columns().max(names.count()) < PARALLEL_CELLS;
     let answer = move || {
         let served = session.transform(&batch)?;

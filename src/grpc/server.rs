@@ -6,40 +6,28 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::net::{TcpListener, UnixListener};
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::UnixListenerStream;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
-use tonic_health::ServingStatus;
-use tonic_health::server::HealthReporter;
+use tonic_health::pb::health_server::HealthServer;
 
 use super::api::Api;
+use super::client::Link;
 use super::follower::{Follower, Hub};
-use super::gate::{Capacity, Connection, Gate, Rules, Tokens, counted};
-use super::{DESCRIPTORS, FRAME_BYTES, WINDOW_BYTES, metrics, services};
+use super::gate::{Capacity, Gate, Room, Tokens};
+use super::health::Health;
+use super::listen::{self, Allowance, LOBBY, Listeners, Owners, Pulse};
+use super::metrics::{self, Vitals};
+use super::scrape::Scraper;
+use super::tls::ServerTls;
+use super::{DESCRIPTORS, services};
 use crate::cancel::Cancel;
 use crate::error::{Context, Reason, Result};
+use crate::files::{Reloadable, Reloader};
 use crate::registry::{Housekeeper, Mirror, Registry};
 use crate::store::journal::Retention;
 
-/// The services that health checks may name. The blank one stands for the whole server.
-const SERVICES: [&str; 8] = [
-    "",
-    "fitstore.v1.AuditService",
-    "fitstore.v1.FitService",
-    "fitstore.v1.FleetService",
-    "fitstore.v1.RegistryService",
-    "fitstore.v1.StatisticsService",
-    "fitstore.v1.TransformService",
-    "inference.GRPCInferenceService",
-];
-
-/// A peer that has vanished is pinged this often, so that it does not hold its place for ever.
-const KEEPALIVE: Duration = Duration::from_secs(60);
-
 /// How to serve.
-#[derive(Debug, Clone)]
 pub struct ServerOptions {
     /// The TCP address, or `None` for the store's Unix socket alone.
     pub listen: Option<SocketAddr>,
@@ -47,10 +35,10 @@ pub struct ServerOptions {
     pub metrics: Option<SocketAddr>,
     /// Who may call over TCP.
     pub tokens: Tokens,
-    /// The server's certificate and key, for TLS over TCP.
-    pub identity: Option<Identity>,
-    /// The authority that must have signed each client's certificate.
-    pub client_ca: Option<Certificate>,
+    /// What keeps TCP private.
+    pub encryption: Encryption,
+    /// What keeps the tokens and certificates up to date.
+    pub reloader: Reloader,
     /// How much to take on at once.
     pub capacity: Capacity,
     /// When old journal records and traffic statistics go.
@@ -59,23 +47,43 @@ pub struct ServerOptions {
     pub drain: Duration,
     /// The hub, if this is a follower.
     pub hub: Option<Hub>,
+    /// What that hub's client goes through.
+    pub link: Option<Reloadable<Link>>,
+}
+
+/// What keeps a server's TCP connections private.
+pub enum Encryption {
+    /// Nothing, which will do only on loopback.
+    None,
+    /// Something outside the server, such as a service mesh.
+    Elsewhere,
+    /// The server's own TLS.
+    Tls(Reloadable<ServerTls>),
+}
+
+impl Encryption {
+    fn tls(&self) -> Option<&Reloadable<ServerTls>> {
+        if let Self::Tls(tls) = self { Some(tls) } else { None }
+    }
 }
 
 impl ServerOptions {
-    /// Refuses to expose a store to a network that anyone could call it from.
+    /// Refuses to expose a store to a network where anyone could call it, or read its calls.
     pub fn check(&self) -> Result<()> {
-        match self.listen {
-            Some(address) if !address.ip().is_loopback() && self.tokens.is_empty() && self.client_ca.is_none() => {
-                Err(Reason::InvalidRequest
-                    .because(format_args!(
-                        "{address} is beyond loopback, where anyone could read the training statistics"
-                    ))
-                    .remedy(
-                        "Give `--admin-tokens`, `--follow-tokens` or `--serve-tokens`, or `--client-ca` for mutual TLS",
-                    ))
-            }
-            _ => Ok(()),
+        let Some(address) = self.listen.filter(|address| !address.ip().is_loopback()) else { return Ok(()) };
+        let refuse =
+            |danger| Reason::InvalidRequest.because(format_args!("{address} is beyond loopback, where {danger}"));
+        if !self.tokens.are_required() && !self.encryption.tls().is_some_and(|tls| tls.current().is_mutual()) {
+            return Err(refuse("anyone could call the server").remedy(
+                "Give `--admin-tokens`, `--follow-tokens` or `--serve-tokens`, or `--client-ca` for mutual TLS",
+            ));
         }
+        if matches!(self.encryption, Encryption::None) {
+            return Err(refuse("tokens and rows would cross the network in the clear").remedy(
+                "Give `--server-cert` and `--server-key` for TLS, or `--plaintext` if something else encrypts them",
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -84,28 +92,16 @@ pub struct Server {
     registry: Arc<Registry>,
     options: ServerOptions,
     follower: Option<Arc<Follower>>,
-    over_tcp: Option<(TcpListener, tonic::transport::Server)>,
-    unix: UnixListener,
+    listeners: Listeners,
     metrics: Option<TcpListener>,
 }
 
 impl Server {
     /// Waits until it can serve, loads every aliased version, and only then listens.
-    pub async fn bind(registry: Arc<Registry>, options: ServerOptions) -> Result<Self> {
+    pub async fn bind(registry: Arc<Registry>, mut options: ServerOptions) -> Result<Self> {
         options.check()?;
-        let secured = match options
-            .identity
-            .clone()
-            .map(|identity| ServerTlsConfig::new().identity(identity).timeout(Duration::from_secs(10)))
-        {
-            Some(tls) => {
-                transport().tls_config(options.client_ca.iter().cloned().fold(tls, ServerTlsConfig::client_ca_root))
-            }
-            None => Ok(transport()),
-        };
-        let secured = secured.map_err(|error| {
-            Reason::InvalidRequest.because(format_args!("cannot use the TLS files: {}", super::root_cause(&error)))
-        })?;
+        let allowance = Allowance::of(if options.listen.is_some() { options.capacity.connections } else { 0 });
+        options.capacity.connections = allowance.seated;
         let follower = match options.hub.clone() {
             Some(hub) => Some(Follower::start(Mirror::new(registry.clone(), &hub.pipelines)?, hub)),
             None => None,
@@ -114,16 +110,21 @@ impl Server {
             follower.ready().await;
         }
         registry.warm();
-        let (over_tcp, metrics) =
-            (listen(options.listen).await?.map(|listener| (listener, secured)), listen(options.metrics).await?);
-        let socket = registry.directory().socket()?;
-        let unix = UnixListener::bind(&socket).context(Reason::Io, "cannot listen on the store's socket")?;
-        Ok(Self { registry, options, follower, over_tcp, unix, metrics })
+        let tcp = listen::bind(options.listen).await?;
+        let metrics = listen::bind(options.metrics).await?;
+        let socket = {
+            let _lobby = LOBBY.enter();
+            UnixListener::bind(&registry.directory().socket()?)
+                .context(Reason::Io, "cannot listen on the store's socket")?
+        };
+        let owners = Owners::of(registry.directory().path())?;
+        let listeners = Listeners { tcp, socket, owners, most_open: allowance.open };
+        Ok(Self { registry, options, follower, listeners, metrics })
     }
 
     /// The TCP address, with the port that was chosen if 0 was asked for.
     pub fn address(&self) -> Option<SocketAddr> {
-        self.over_tcp.as_ref()?.0.local_addr().ok()
+        self.listeners.tcp.as_ref()?.local_addr().ok()
     }
 
     /// The address of the metrics.
@@ -132,87 +133,87 @@ impl Server {
     }
 
     /// Serves until `shutdown` completes, lets calls finish, then puts everything on disk and, if
-    /// it is a follower, on the hub.
+    /// it is a follower, on the hub. The runtime that this runs on gives the workers.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let Self { registry, options, follower, over_tcp, unix, metrics } = self;
         let closing = Cancel::default();
-        let (routes, health) = routes(Api { registry: registry.clone(), closing: closing.clone() }).await?;
-        let rules =
-            Arc::new(Rules { tokens: options.tokens, pools: options.capacity.into(), metrics: Default::default() });
-        let gate = Gate { inner: routes.prepare(), rules: rules.clone() };
+        let pulse = Pulse::default();
+        let health = self.health(closing.clone(), pulse.clone());
+        let Self { registry, options, follower, listeners, metrics } = self;
+        let gate = Arc::new(Gate {
+            routes: routes(&Api { registry: registry.clone(), closing: closing.clone() }, &health)?,
+            tokens: options.tokens,
+            tls: options.encryption.tls().cloned(),
+            room: Arc::new(Room::new(options.capacity)),
+            metrics: Arc::default(),
+        });
         let housekeeper = Housekeeper::start(registry.clone(), options.retention)?;
-        if let Some(listener) = metrics {
-            let (registry, rules, follower) = (registry.clone(), rules.clone(), follower.clone());
-            let render = move || {
-                metrics::render(
-                    &registry,
-                    &rules.metrics,
-                    &rules.pools,
-                    follower.as_ref().map(|follower| &follower.standing),
-                )
-            };
-            tokio::spawn(metrics::serve(listener, Arc::new(render)));
-        }
-        let shutdown = async {
+        let vitals = Vitals {
+            registry: registry.clone(),
+            gate: gate.clone(),
+            health,
+            reloader: options.reloader,
+            link: options.link,
+        };
+        let mut chores = LOBBY.spawn(chores(vitals, follower.clone(), metrics, pulse, Handle::current()));
+        let (stop, stopped) = oneshot::channel();
+        let listening = LOBBY.spawn(listeners.serve(gate, Handle::current(), stopped.map(drop)));
+        let drain = async {
             shutdown.await;
             tracing::info!("draining");
             closing.cancel();
-            set_health(&health, ServingStatus::NotServing).await;
-        }
-        .shared();
-
-        let over_tcp = async {
-            let Some((listener, transport)) = over_tcp else { return Ok(()) };
-            // The builder's own `tcp_nodelay` is ignored for a listener that it did not make.
-            let incoming =
-                counted(TcpIncoming::from(listener).with_nodelay(Some(true)), rules.pools.connections.clone());
-            transport.serve_with_incoming_shutdown(gate.clone(), incoming, shutdown.clone()).await
+            stop.send(()).ok();
+            tokio::time::sleep(options.drain).await;
+            tracing::warn!("ending the calls that are still running");
         };
-        let incoming = UnixListenerStream::new(unix).map(|accepted| accepted.map(Connection::from));
-        let over_unix = transport().serve_with_incoming_shutdown(gate.clone(), incoming, shutdown.clone());
         let served = tokio::select! {
-            served = async { tokio::try_join!(over_tcp, over_unix) } => served.map(drop),
-            () = shutdown.clone().then(|()| tokio::time::sleep(options.drain)) => {
-                tracing::warn!("ending the calls that are still running");
-                Ok(())
-            }
+            ended = listening => ended,
+            panicked = &mut chores => panicked,
+            () = drain => Ok(()),
         };
+        chores.abort();
         housekeeper.stop();
-        let closed = registry.close().and(served.context(Reason::Io, "the server failed"));
+        let closed = registry.close().and(served.context(Reason::Internal, "the server failed"));
         match follower {
             Some(follower) => follower.drain(options.drain).await.and(closed),
             None => closed,
         }
     }
+
+    /// Every source of reasons not to be ready, besides a panic and shutdown.
+    fn health(&self, closing: Cancel, pulse: Pulse) -> Health {
+        let tls = self.options.encryption.tls().filter(|_| self.listeners.tcp.is_some()).cloned();
+        let certificate = move || Some(format!("its certificate {}", tls.as_ref()?.current().validity.problem()?));
+        Health::new(closing).unless(certificate).unless(move || pulse.problem())
+    }
 }
 
-fn transport() -> tonic::transport::Server {
-    let transport =
-        tonic::transport::Server::builder().max_frame_size(FRAME_BYTES).http2_keepalive_interval(Some(KEEPALIVE));
-    transport.initial_stream_window_size(WINDOW_BYTES).initial_connection_window_size(2 * WINDOW_BYTES)
+/// What the lobby does besides accepting connections. This never ends.
+async fn chores(
+    vitals: Vitals,
+    follower: Option<Arc<Follower>>,
+    metrics: Option<TcpListener>,
+    pulse: Pulse,
+    workers: Handle,
+) {
+    let gate = vitals.gate.clone();
+    let health = vitals.health.clone();
+    let registry = vitals.registry.clone();
+    let scrapes = async {
+        let Some(listener) = metrics else { return };
+        let of_store = move || metrics::of_store(&registry, follower.as_ref().map(|follower| &follower.standing));
+        Scraper::new(move || metrics::of_server(&vitals), of_store).serve(listener).await;
+    };
+    tokio::join!(scrapes, gate.keep_reviewing(), health.log_changes(), pulse.keep_taking(&workers));
 }
 
-async fn listen(address: Option<SocketAddr>) -> Result<Option<TcpListener>> {
-    let Some(address) = address else { return Ok(None) };
-    TcpListener::bind(address).await.map(Some).context(Reason::Io, format_args!("cannot listen on {address}"))
-}
-
-async fn routes(api: Api) -> Result<(Routes, HealthReporter)> {
-    let (health, health_service) = tonic_health::server::health_reporter();
-    set_health(&health, ServingStatus::Serving).await;
+fn routes(api: &Api, health: &Health) -> Result<Routes> {
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure().register_encoded_file_descriptor_set(DESCRIPTORS);
         builder.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let routes = services::routes(&api)
-        .add_service(health_service)
+    let routes = services::routes(api, health)
+        .add_service(HealthServer::new(health.clone()))
         .add_service(reflection().build_v1().context(Reason::Internal, "bad descriptors")?)
         .add_service(reflection().build_v1alpha().context(Reason::Internal, "bad descriptors")?);
-    Ok((routes, health))
-}
-
-async fn set_health(health: &HealthReporter, status: ServingStatus) {
-    for service in SERVICES {
-        health.set_service_status(service, status).await;
-    }
+    Ok(routes.prepare())
 }

@@ -56,14 +56,15 @@ impl From<Status> for Error {
     fn from(status: Status) -> Self {
         let sent =
             status.get_details_error_info().and_then(|info| serde_json::from_value::<Reason>(info.reason.into()).ok());
-        match (sent, status.code()) {
-            (Some(reason), _) => reason.because(status.message()),
-            (_, Code::OutOfRange | Code::ResourceExhausted) => Reason::LimitExceeded.because(status.message()),
-            (_, Code::Aborted | Code::Cancelled) => Reason::Cancelled.because(status.message()),
-            _ => Reason::Unavailable.because(format_args!(
-                "the call failed: {}",
-                std::error::Error::source(&status).map_or(status.message().to_owned(), super::root_cause)
-            )),
+        // A status has a source if it was made here from a failure of the connection.
+        match (sent, status.code(), std::error::Error::source(&status)) {
+            (Some(reason), ..) => reason.because(status.message()),
+            (_, Code::Aborted, _) => Reason::Cancelled.because(status.message()),
+            (.., Some(cause)) => Reason::Unavailable
+                .because(format_args!("the call failed: {}", super::root_cause(cause)))
+                .remedy("Check that the server is running, and try again"),
+            (_, Code::OutOfRange | Code::ResourceExhausted, _) => Reason::LimitExceeded.because(status.message()),
+            _ => Reason::Unavailable.because(format_args!("the call failed: {}", status.message())),
         }
     }
 }

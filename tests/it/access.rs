@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use fitstore::grpc::pb;
 use tonic::Code;
 use tower::ServiceExt;
 
@@ -26,8 +27,7 @@ fn with_tokens() -> Sandbox {
 async fn every_call_admits_exactly_the_roles_that_it_should() {
     let sandbox = with_tokens();
     let server = sandbox.serve(WITH_TOKENS);
-    let channel =
-        tonic::transport::Endpoint::from_shared(format!("http://{}", server.address)).unwrap().connect().await.unwrap();
+    let channel = server.channel().await;
     let pool = prost_reflect::DescriptorPool::decode(fitstore::grpc::DESCRIPTORS).unwrap();
     let mut paths: Vec<String> = Vec::new();
     for service in pool.services() {
@@ -88,7 +88,12 @@ fn an_unsafe_or_mistaken_setting_is_refused_before_anything_starts() {
     let sandbox = Sandbox::new();
     sandbox.write("short", "hunter2\n");
     sandbox.write("empty", "# none yet\n");
+    sandbox.write("good", token("admin"));
     let cases = [
+        ("--listen 0.0.0.0:0 --admin-tokens good", "--plaintext"),
+        ("--listen 0.0.0.0:0 --plaintext", "anyone could call"),
+        ("--admin-tokens good --serve-tokens good", "listed twice"),
+        ("--server-cert good --server-key good", "no certificate"),
         ("--listen 0.0.0.0:0", "beyond loopback"),
         ("--listen [::]:0", "beyond loopback"),
         ("--admin-tokens short", "at least 16"),
@@ -99,6 +104,44 @@ fn an_unsafe_or_mistaken_setting_is_refused_before_anything_starts() {
         assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
     }
     assert!(!sandbox.path(".fitstore").exists());
+}
+
+#[test]
+fn plaintext_allows_tokens_without_tls_beyond_loopback() {
+    let sandbox = with_tokens();
+    let server = sandbox.serve("--listen 0.0.0.0:0 --admin-tokens admin --plaintext");
+    sandbox.ok(&format!("list --server {} --token-file admin", server.address));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root, to be other users"]
+fn with_root_only_the_owner_and_root_get_more_than_the_serve_role_without_tokens() {
+    const OWNER: u32 = 60_001;
+    const STRANGER: u32 = 60_002;
+    let sandbox = Sandbox::with_churn();
+    std::os::unix::fs::chown(sandbox.path(".fitstore"), Some(OWNER), None).unwrap();
+    let server = sandbox.serve("");
+    let calls = async || {
+        let client = server.client().await;
+        transform(&client, request("churn@1", customer())).await.unwrap();
+        let watch = client.fleet().watch(pb::WatchRequest::default()).await.map(drop);
+        let export = pb::ExportVersionRequest { reference: "churn@1".into() };
+        [watch, client.registry().export_version(export).await.map(drop), set_alias(&client, "churn", "prod", 1).await]
+    };
+    // On Linux a thread has a user of its own, and a socket belongs to the thread that made it.
+    let as_user = |user| {
+        let work = || {
+            rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(user)).unwrap();
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(calls())
+        };
+        std::thread::scope(|scope| scope.spawn(work).join().unwrap())
+    };
+    [0, OWNER].into_iter().flat_map(as_user).for_each(Result::unwrap);
+    for refusal in as_user(STRANGER).map(Result::unwrap_err) {
+        assert_eq!(kind_of(&refusal), "PermissionDenied PERMISSION_DENIED");
+        assert_mentions(refusal.message(), &["the user 60002", "--store", "-tokens"]);
+    }
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! Each limit, just under and just over. Those on folds, classes and a category's length are
 //! with their features' tests.
 
+use std::io::Read;
+
 use fitstore::frame::Dictionary;
 use fitstore::grpc::{Client, pb};
+use flate2::Compression;
+use flate2::read::{GzEncoder, ZlibEncoder};
 use prost::Message;
 use serde_json::json;
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use tokio_stream::StreamExt;
+use tonic::codec::Codec;
+use tower::ServiceExt;
 
 use crate::support::*;
 
@@ -24,17 +29,6 @@ fn padded(bytes: usize) -> pb::TransformRequest {
     };
     let overhead = with(bytes).encoded_len() - bytes;
     with(bytes - overhead)
-}
-
-/// Retries a call while the server notices that an earlier one has ended.
-async fn soon<T>(mut call: impl AsyncFnMut() -> Result<T, tonic::Status>) {
-    for _ in 0..500 {
-        if call().await.is_ok() {
-            return;
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-    }
-    panic!("the server never made room");
 }
 
 #[tokio::test]
@@ -100,8 +94,10 @@ async fn connections_beyond_the_limit_are_told_so_and_the_owner_still_gets_in() 
     let sandbox = Sandbox::with_churn();
     let server = sandbox.serve("--max-connections 2");
     let call = async |client: &Client| transform(client, request("churn@1", customer())).await;
-    let (first, second) = (server.client().await, server.client().await);
-    assert!(call(&first).await.is_ok() && call(&second).await.is_ok());
+    // A watch is never idle, so neither connection gives way.
+    let watch = async || server.client().await.fleet().watch(pb::WatchRequest::default()).await.unwrap();
+    let first = watch().await;
+    let _second = watch().await;
     assert_refused(call(&server.client().await).await, "OVERLOADED", "2 connections");
     sandbox.ok("list");
     sandbox.ok(&format!("health --server {}", server.address));
@@ -115,16 +111,19 @@ async fn calls_and_fits_beyond_the_limit_are_refused_until_one_ends() {
     let server = sandbox.serve("--max-calls 2 --max-fits 1");
     let client = server.client().await;
     let fit = || fit_request("p", &step(json!({"kind": "minmax", "columns": ["age"]})), customer());
-    let (open_fit, requests) = mpsc::channel::<pb::FitRequest>(1);
-    let fitting = client.fit().fit(ReceiverStream::new(requests)).await.unwrap();
+    // It keeps sending, since an idle fit would give way.
+    let (sending, stopped) = tokio::sync::oneshot::channel::<()>();
+    let batches = std::iter::repeat(pb::FitRequest { batch: Some(customer()), ..Default::default() });
+    let busy = tokio_stream::iter([fit()].into_iter().chain(batches)).throttle(std::time::Duration::from_millis(20));
+    let _fitting = client.fit().fit(futures_util::StreamExt::take_until(busy, stopped)).await.unwrap();
     assert_refused(fit_remotely(&client, fit()).await, "OVERLOADED", "1 fits");
     transform(&client, request("churn@1", customer())).await.unwrap();
 
-    let (open_stream, requests) = mpsc::channel::<pb::TransformStreamRequest>(1);
-    let streaming = client.transform().transform_stream(ReceiverStream::new(requests)).await.unwrap();
+    let watching = client.fleet().watch(pb::WatchRequest::default()).await.unwrap();
     assert_refused(transform(&client, request("churn@1", customer())).await, "OVERLOADED", "2 calls");
     client.health().check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap();
-    drop((fitting, open_fit, streaming, open_stream));
+    drop(sending);
+    drop(watching);
     soon(async || fit_remotely(&client, fit()).await).await;
 }
 
@@ -142,6 +141,61 @@ async fn bytes_in_flight_count_requests_and_replies() {
     assert_eq!(all_records(&client, Default::default()).await.len(), 3);
 }
 
+fn compress(coding: &str, message: &impl Message) -> Vec<u8> {
+    let plain = message.encode_to_vec();
+    let mut compressed = Vec::new();
+    match coding {
+        "deflate" => ZlibEncoder::new(&plain[..], Compression::fast()).read_to_end(&mut compressed).unwrap(),
+        _ => GzEncoder::new(&plain[..], Compression::fast()).read_to_end(&mut compressed).unwrap(),
+    };
+    framed(1, &compressed)
+}
+
+/// The features in each reply to a stream of `bytes`, which are sent in pieces of `piece`.
+async fn send_coded(server: &Served, coding: &str, bytes: &[u8], piece: usize) -> Result<Vec<Vec<f64>>, tonic::Status> {
+    let (mut request, _) =
+        raw_request("fitstore.v1.TransformService/TransformStream", bytes.chunks(piece).map(Vec::from));
+    request.headers_mut().insert("grpc-encoding", coding.parse().unwrap());
+    let response = server.channel().await.oneshot(request).await.unwrap();
+    tonic::Status::from_header_map(response.headers()).map_or(Ok(()), Err)?;
+    let decoder = tonic_prost::ProstCodec::<(), pb::TransformStreamResponse>::default().decoder();
+    let replies = tonic::Streaming::new_response(decoder, response.into_body(), http::StatusCode::OK, None, None);
+    replies.map(|reply| Ok(reply?.features.unwrap().values)).collect().await
+}
+
+#[tokio::test]
+async fn compressed_requests_are_served_and_counted_at_their_full_size() {
+    let sandbox = Sandbox::with_churn();
+    let server = sandbox.serve("");
+    let expected = values(&server.client().await, "churn@1", customer()).await;
+    let streamed = |request: pb::TransformRequest| pb::TransformStreamRequest {
+        reference: request.reference,
+        batch: request.batch,
+        ..Default::default()
+    };
+    let small = streamed(request("churn@1", customer()));
+    for (coding, piece) in [("gzip", 3), ("gzip", 1 << 20), ("deflate", 100)] {
+        let mixed = [compress(coding, &small), framed(0, &small.encode_to_vec()), compress(coding, &small)].concat();
+        assert_eq!(send_coded(&server, coding, &mixed, piece).await.unwrap(), vec![expected.clone(); 3]);
+    }
+    let whole = compress("gzip", &small);
+    assert!(send_coded(&server, "gzip", &whole[..whole.len() - 1], 100).await.is_err());
+    let garbled = send_coded(&server, "gzip", &framed(1, b"this is not gzip at all"), 100).await;
+    assert_eq!(kind_of(&garbled.unwrap_err()), "InvalidArgument INVALID_REQUEST");
+    let unknown = send_coded(&server, "snappy", &whole, 100).await.unwrap_err();
+    assert_eq!(unknown.metadata().get("grpc-accept-encoding").unwrap(), "identity,gzip,deflate");
+
+    let send = async |server: &Served, bytes| {
+        send_coded(server, "gzip", &compress("gzip", &streamed(padded(bytes))), 1 << 20).await
+    };
+    send(&server, 64 << 20).await.unwrap();
+    assert_refused(send(&server, (64 << 20) + 1).await, "LIMIT_EXCEEDED", "67108864");
+    server.stop();
+    let server = sandbox.serve("--max-in-flight 100000");
+    send(&server, 90_000).await.unwrap();
+    assert_refused(send(&server, 100_001).await, "OVERLOADED", "100000 bytes");
+}
+
 #[tokio::test]
 async fn an_idle_stream_holds_no_bytes() {
     let sandbox = Sandbox::with_churn();
@@ -149,10 +203,12 @@ async fn an_idle_stream_holds_no_bytes() {
     let client = server.client().await;
     let pb::TransformRequest { reference, batch, .. } = padded(90_000);
     let first = tokio_stream::once(pb::TransformStreamRequest { reference, batch, ..Default::default() });
-    let requests = tokio_stream::StreamExt::chain(first, tokio_stream::pending());
+    let requests = first.chain(tokio_stream::pending());
     let mut replies = client.transform().transform_stream(requests).await.unwrap().into_inner();
     replies.message().await.unwrap().unwrap();
     soon(async || transform(&client, padded(90_000)).await).await;
+    let ending = tokio::time::timeout(std::time::Duration::from_millis(100), replies.message()).await;
+    assert!(ending.is_err(), "the stream had to give way");
 }
 
 #[test]

@@ -36,9 +36,12 @@ mod faults;
 mod fleet;
 mod formats;
 mod fuzz;
+mod health;
 mod limits;
 mod memory;
 mod observability;
+mod peers;
+mod reload;
 mod soak;
 
 mod docs;

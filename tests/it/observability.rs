@@ -63,6 +63,11 @@ fn metrics_cover_calls_rows_errors_aliases_and_drift() {
         value("fitstore_call_errors_total{method=\"fitstore.v1.TransformService/GetSignature\",reason=\"NOT_FOUND\"}"),
         1.0
     );
+    let disk = rustix::fs::statvfs(sandbox.path("")).unwrap();
+    assert_eq!(value("fitstore_disk_size_bytes"), (disk.f_blocks * disk.f_frsize) as f64);
+    assert!((1.0..value("fitstore_disk_size_bytes")).contains(&value("fitstore_disk_free_bytes")));
+    assert_eq!(value("fitstore_ready"), 1.0);
+    assert!(page.ends_with("\n# EOF\n") && page.matches("# EOF").count() == 1);
     assert_eq!((column("missing_ratio", "age"), column("drift_psi", "city")), (0.078, 0.0));
     assert!(column("drift_psi", "plan") > 1.0 && (0.4..0.6).contains(&column("unseen_ratio", "plan")));
 }

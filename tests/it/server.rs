@@ -1,10 +1,12 @@
 //! The server as a process: restarts, shutdown, cancellation and moving aliases under load.
 
+use std::io::{Read, Write};
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use fitstore::grpc::pb;
-use http_body::Frame;
 use prost::Message;
 use serde_json::json;
 use tokio_stream::StreamExt;
@@ -78,18 +80,49 @@ async fn shutdown_finishes_calls_in_progress_and_saves_the_traffic() {
     assert_mentions(&sandbox.fails("drift churn@1 --split traffic --since 2999-01-01"), &["no traffic since"]);
 }
 
-/// A request body that sends one message and then fails, which resets its stream.
-struct ThenReset(ReceiverStream<Result<Frame<bytes::Bytes>, tonic::Status>>);
+#[test]
+fn a_command_whose_server_goes_away_succeeds_or_says_why() {
+    let sandbox = Sandbox::with_churn();
+    let start = |line: &str| sandbox.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let check = |command: Child| {
+        let output = command.wait_with_output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.success() || (output.status.code() == Some(1) && error.contains("error: ")),
+            "{:?} {error}",
+            output.status
+        );
+    };
+    for round in 0..10 {
+        let server = sandbox.serve("");
+        let commands = ["list".to_owned(), format!("list --server {}", server.address)].map(|line| start(&line));
+        std::thread::sleep(Duration::from_millis(2 * round));
+        server.stop();
+        commands.into_iter().for_each(check);
+    }
+    // The same races, lost every time: the server closes after so many of the command's bytes.
+    for bytes in [0, 0, 0, 0, 0, 0, 24, 24, 100] {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let command = start(&format!("list --server {}", listener.local_addr().unwrap()));
+        let (mut stream, _) = listener.accept().unwrap();
+        drop(listener);
+        stream.read_exact(&mut vec![0; bytes]).unwrap();
+        drop(stream);
+        check(command);
+    }
+}
 
-impl http_body::Body for ThenReset {
-    type Data = bytes::Bytes;
-    type Error = tonic::Status;
-
-    fn poll_frame(
-        mut self: std::pin::Pin<&mut Self>,
-        context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
-        futures_util::StreamExt::poll_next_unpin(&mut self.0, context)
+#[test]
+fn a_closed_standard_output_ends_a_command_quietly() {
+    let sandbox = Sandbox::with_churn();
+    for line in ["list", "transform churn@1 train.csv"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        // A process that another test is starting may hold the pipe's other end for a moment.
+        eventually(|| (&writer).write(b" ").is_err());
+        let output = sandbox.command(line).stdout(writer).output().unwrap();
+        assert_eq!(output.status.code(), Some(141));
+        assert!(!String::from_utf8_lossy(&output.stderr).contains("error"));
     }
 }
 
@@ -104,34 +137,22 @@ async fn a_cancelled_fit_or_observation_stores_nothing() {
         batch: Some(customer()),
         ..Default::default()
     };
-    let channel =
-        tonic::transport::Endpoint::from_shared(format!("http://{}", server.address)).unwrap().connect().await.unwrap();
+    let channel = server.channel().await;
     for (path, message) in
         [("FitService/Fit", fit.encode_to_vec()), ("StatisticsService/Observe", observe.encode_to_vec())]
             .into_iter()
             .cycle()
             .take(20)
     {
-        let (sender, receiver) = tokio::sync::mpsc::channel(1);
-        let request = http::Request::post(format!("/fitstore.v1.{path}"))
-            .header("content-type", "application/grpc")
-            .header("te", "trailers");
-        let call = tokio::spawn(
-            channel
-                .clone()
-                .oneshot(request.body(tonic::body::Body::new(ThenReset(ReceiverStream::new(receiver)))).unwrap()),
-        );
-        sender
-            .send(Ok(Frame::data([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat().into())))
-            .await
-            .unwrap();
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        sender.send(Err(tonic::Status::cancelled("changed my mind"))).await.unwrap();
+        let (request, sender) = raw_request(&format!("fitstore.v1.{path}"), [framed(0, &message)]);
+        let call = tokio::spawn(channel.clone().oneshot(request));
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        sender.send(Err(tonic::Status::cancelled("changed my mind"))).unwrap();
         drop(call.await);
     }
     // A deadline that passes while the rows are still coming is a cancellation too.
     let mut late = tonic::Request::new(tokio_stream::iter([observe]).chain(tokio_stream::pending()));
-    late.set_timeout(std::time::Duration::from_millis(50));
+    late.set_timeout(Duration::from_millis(50));
     assert!(server.client().await.statistics().observe(late).await.is_err());
     server.stop();
     assert_eq!((sandbox.json_lines("list").len(), &sandbox.json("show churn@1")["splits"]), (1, &json!([])));

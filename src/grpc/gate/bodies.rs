@@ -1,4 +1,4 @@
-//! Watches a call's bytes as they pass.
+//! A call's request and reply, as they pass the gate.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,42 +10,56 @@ use http_body::{Body as HttpBody, Frame};
 use tonic::Status;
 use tonic::body::Body;
 
-use super::Ticket;
-use crate::error::Result;
-use crate::limits;
+use super::messages::Messages;
+use super::methods::Method;
+use super::outcomes::CallMetrics;
+use super::ticket::Ticket;
+use crate::error::Error;
 
 type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
 
-/// A request's body. It finds room for each message from its length alone, before the message is
-/// read, and it fails unless its sender finished it.
+/// A request's body. It fails unless its sender finished it.
 ///
 /// tonic shows a handler a cancelled stream as a clean end. A fit that trusted that would store
 /// the first half of its rows as if they were all.
 pub(super) struct Incoming {
-    body: Body,
-    ticket: Arc<Ticket>,
-    /// A message's prefix is a flag and a big-endian length. This is as much of one as has come.
-    prefix: ([u8; 5], usize),
-    /// The bytes left of the present message.
-    left: usize,
+    pub body: hyper::body::Incoming,
+    pub messages: Messages,
+    pub ticket: Arc<Ticket>,
 }
 
 impl Incoming {
-    pub fn new(body: Body, ticket: Arc<Ticket>) -> Self {
-        Self { body, ticket, prefix: Default::default(), left: 0 }
-    }
-
-    fn watch(&mut self, mut bytes: &[u8]) -> Result<()> {
+    fn poll_bytes(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Status>> {
+        let Self { body, messages, ticket } = self;
+        let call = &ticket.call;
         loop {
-            let skipped = self.left.min(bytes.len());
-            self.left -= skipped;
-            let Some((&byte, rest)) = bytes[skipped..].split_first() else { return Ok(()) };
-            (self.prefix.0[self.prefix.1], bytes) = (byte, rest);
-            self.prefix.1 += 1;
-            if let ([_, length @ ..], 5) = self.prefix {
-                (self.left, self.prefix.1) = (u32::from_be_bytes(length) as usize, 0);
-                limits::MESSAGE_BYTES.check(self.left).map_err(|error| error.remedy("Stream smaller batches"))?;
-                self.ticket.request.resize(self.left)?;
+            if let Some(error) = call.ended() {
+                return Poll::Ready(Err(error.into()));
+            }
+            if let Some(message) = messages.pop(ticket)? {
+                return Poll::Ready(Ok(Some(message)));
+            }
+            let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(context) else {
+                // A stream that has replied and waits for its next message has finished with the last.
+                if messages.is_between() && call.reply_bytes.release() > 0 {
+                    call.request_bytes.release();
+                }
+                call.request.waiting.start();
+                return call.poll_ended(&call.request, context).map(|error| Err(error.into()));
+            };
+            call.request.waiting.stop();
+            match frame.map(|frame| frame.map(Frame::into_data)) {
+                Some(Ok(Ok(bytes))) => {
+                    if let Some(bytes) = messages.push(bytes, ticket)? {
+                        return Poll::Ready(Ok(Some(bytes)));
+                    }
+                }
+                // A request's trailers mean nothing in gRPC.
+                Some(Ok(Err(_))) => {}
+                None if body.is_end_stream() && messages.is_between() => return Poll::Ready(Ok(None)),
+                Some(Err(_)) | None => {
+                    return Poll::Ready(Err(Status::aborted("the caller went away before it had sent everything")));
+                }
             }
         }
     }
@@ -56,42 +70,52 @@ impl HttpBody for Incoming {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
-        let polled = Pin::new(&mut self.body).poll_frame(context);
-        // A stream that has replied and waits for its next message has finished with the last.
-        if polled.is_pending() && self.left == 0 && self.ticket.reply.release() > 0 {
-            self.ticket.request.release();
-        }
-        Poll::Ready(match ready!(polled) {
-            Some(Ok(frame)) => {
-                Some(frame.data_ref().map_or(Ok(()), |bytes| self.watch(bytes)).map(|()| frame).map_err(Status::from))
-            }
-            None if self.body.is_end_stream() => None,
-            Some(Err(_)) | None => Some(Err(Status::aborted("the caller went away before it had sent everything"))),
-        })
+        self.poll_bytes(context).map(|bytes| bytes.map(|bytes| bytes.map(Frame::data)).transpose())
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        self.messages.is_between() && self.body.is_end_stream()
     }
 }
 
-/// A reply's body, which shows its trailers to `at_end`.
-pub(super) struct Outgoing<F> {
-    pub body: Body,
-    pub at_end: F,
+/// A reply's body. It keeps its call's ticket until it has been sent.
+pub(in crate::grpc) struct Outgoing {
+    pub(super) body: Body,
+    /// A call that was refused has none, and nothing to send but headers.
+    pub(super) ticket: Option<Arc<Ticket>>,
+    pub(super) method: &'static Method,
+    pub(super) metrics: Arc<CallMetrics>,
 }
 
-impl<F: Fn(&HeaderMap) + Unpin> HttpBody for Outgoing<F> {
+impl HttpBody for Outgoing {
     type Data = Bytes;
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
-        frame.iter().flatten().filter_map(Frame::trailers_ref).for_each(&self.at_end);
+        let Self { body, ticket: Some(ticket), method, metrics } = &mut *self else { return Poll::Ready(None) };
+        let call = &ticket.call;
+        call.reply.waiting.stop();
+        let frame = match call.ended() {
+            Some(error) => Some(trailers(error)),
+            None => match Pin::new(body).poll_frame(context) {
+                Poll::Ready(frame) => frame,
+                Poll::Pending => Some(trailers(ready!(call.poll_ended(&call.reply, context)))),
+            },
+        };
+        match frame.as_ref().and_then(|frame| frame.as_ref().ok()?.trailers_ref()) {
+            Some(trailers) => metrics.note_status(method, trailers),
+            // The next frame is asked for as soon as the caller has room for this one.
+            None => call.reply.waiting.start(),
+        }
         Poll::Ready(frame)
     }
 
     fn is_end_stream(&self) -> bool {
         self.body.is_end_stream()
     }
+}
+
+fn trailers(error: Error) -> Result<Frame<Bytes>, Status> {
+    let mut trailers = HeaderMap::new();
+    Status::from(error).add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }

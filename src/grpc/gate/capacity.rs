@@ -1,14 +1,23 @@
-//! How much a server takes on at once. Beyond that it refuses at once, and never queues.
+//! How much a server takes on at once, and the count of what is in use. Nothing ever queues.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::error::{Error, Reason, Result};
+use super::stopwatch::Stopwatch;
+use crate::error::{Error, Reason};
+use crate::limits;
+
+/// What the store's socket can always have, however much TCP is using.
+const OWNER_CALLS: usize = 16;
+const OWNER_FITS: usize = 1;
+const OWNER_BYTES: usize = 2 * limits::MESSAGE_BYTES.most;
+/// Each connection may watch the server's health, and this many more checks may be in progress.
+const SPARE_PROBES: usize = 256;
 
 /// The most of each thing that may be in use together.
 #[derive(Debug, Clone, Copy)]
 pub struct Capacity {
-    /// TCP connections.
+    /// TCP connections that have made a call.
     pub connections: usize,
     /// Calls and streams.
     pub calls: usize,
@@ -23,16 +32,18 @@ pub(in crate::grpc) struct Pools {
     pub calls: Arc<Pool>,
     pub fits: Arc<Pool>,
     pub bytes: Arc<Pool>,
+    /// Anyone may check health, so those calls must take nothing from the others.
+    pub probes: Arc<Pool>,
 }
 
 impl From<Capacity> for Pools {
     fn from(capacity: Capacity) -> Self {
-        let pool = |most, what| Arc::new(Pool { most, what, used: 0.into() });
         Self {
-            connections: pool(capacity.connections, "connections (`--max-connections`)"),
-            calls: pool(capacity.calls, "calls in progress (`--max-calls`)"),
-            fits: pool(capacity.fits, "fits in progress (`--max-fits`)"),
-            bytes: pool(capacity.bytes, "bytes in flight (`--max-in-flight`)"),
+            connections: Pool::new(capacity.connections, 0, "connections (`--max-connections`)"),
+            calls: Pool::new(capacity.calls, OWNER_CALLS, "calls in progress (`--max-calls`)"),
+            fits: Pool::new(capacity.fits, OWNER_FITS, "fits in progress (`--max-fits`)"),
+            bytes: Pool::new(capacity.bytes, OWNER_BYTES, "bytes in flight (`--max-in-flight`)"),
+            probes: Pool::new(capacity.connections.saturating_add(SPARE_PROBES), OWNER_CALLS, "health checks"),
         }
     }
 }
@@ -40,59 +51,91 @@ impl From<Capacity> for Pools {
 /// A counted resource.
 #[derive(Debug)]
 pub(in crate::grpc) struct Pool {
-    most: usize,
+    pub(super) most: usize,
     what: &'static str,
     used: AtomicUsize,
+    /// The store's socket may go beyond `most` while it has no more than this.
+    reserve: usize,
+    used_by_socket: AtomicUsize,
+    /// Since a search last found nothing idle that holds any of it.
+    pub(super) searched: Stopwatch,
 }
 
 /// Part of a pool, which is given back when this is dropped.
 #[derive(Debug)]
-pub(in crate::grpc) struct Share {
-    pool: Arc<Pool>,
+pub(super) struct Share {
+    pub pool: Arc<Pool>,
     held: AtomicUsize,
+    is_over_socket: bool,
 }
 
 impl Pool {
-    pub fn take(self: &Arc<Self>, amount: usize) -> Result<Share> {
-        let share = Share { pool: self.clone(), held: 0.into() };
-        share.resize(amount).map(|()| share)
+    fn new(most: usize, reserve: usize, what: &'static str) -> Arc<Self> {
+        let reserve = reserve.min(most);
+        Arc::new(Self { most, what, used: 0.into(), reserve, used_by_socket: 0.into(), searched: Stopwatch::default() })
     }
 
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }
 
-    /// A pool for what is kept only to be refused politely.
-    pub fn overflow(&self) -> Arc<Self> {
-        Arc::new(Self { most: self.most.max(16), what: self.what, used: 0.into() })
-    }
-
-    pub fn refusal(&self) -> Error {
+    pub(super) fn refusal(&self) -> Error {
         Reason::Overloaded
             .because(format_args!("the server is at its limit of {} {}", self.most, self.what))
             .remedy("Try again shortly")
     }
+
+    /// What a call is told when it gives way to another.
+    pub(super) fn eviction(&self) -> Error {
+        Reason::Overloaded
+            .because(format_args!(
+                "the server reached its limit of {} {}, and ended this call, which had been idle the longest",
+                self.most, self.what
+            ))
+            .remedy("Make the call again")
+    }
 }
 
 impl Share {
+    /// A share that holds nothing yet.
+    pub fn of(pool: &Arc<Pool>, is_over_socket: bool) -> Self {
+        Self { pool: pool.clone(), held: 0.into(), is_over_socket }
+    }
+
+    pub fn holds_any_of(&self, pool: &Arc<Pool>) -> bool {
+        Arc::ptr_eq(&self.pool, pool) && self.held.load(Relaxed) > 0
+    }
+
     /// Gives back what it held, and says how much that was.
     pub fn release(&self) -> usize {
         let held = self.held.swap(0, Relaxed);
         if held > 0 {
             self.pool.used.fetch_sub(held, Relaxed);
+            if self.is_over_socket {
+                self.pool.used_by_socket.fetch_sub(held, Relaxed);
+            }
         }
         held
     }
 
     /// Holds `amount` in place of what it held. If there is no room, it holds nothing.
-    pub fn resize(&self, amount: usize) -> Result<()> {
+    #[must_use]
+    pub fn try_resize(&self, amount: usize) -> bool {
         self.release();
-        if amount > 0 {
-            let fits = |used: usize| used.checked_add(amount).filter(|&total| total <= self.pool.most);
-            self.pool.used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| self.pool.refusal())?;
-            self.held.store(amount, Relaxed);
+        let pool = &self.pool;
+        if amount == 0 || amount > pool.most {
+            return amount == 0;
         }
-        Ok(())
+        let is_reserved =
+            self.is_over_socket && pool.used_by_socket.fetch_add(amount, Relaxed) + amount <= pool.reserve;
+        let fits = |used: usize| used.checked_add(amount).filter(|&total| total <= pool.most || is_reserved);
+        let has_room = pool.used.fetch_update(Relaxed, Relaxed, fits).is_ok();
+        if has_room {
+            self.held.fetch_add(amount, Relaxed);
+        } else if self.is_over_socket {
+            pool.used_by_socket.fetch_sub(amount, Relaxed);
+        }
+        has_room
     }
 }
 

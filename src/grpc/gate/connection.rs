@@ -1,98 +1,157 @@
-//! Connections, counted and labelled as they are accepted.
+//! An open connection: who is at its other end, its calls, and how it is closed from outside.
 
-use std::io::{self, IoSlice};
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpStream, UnixStream};
-use tokio_stream::{Stream, StreamExt};
-use tonic::transport::server::Connected;
+use parking_lot::Mutex;
+use slab::Slab;
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 
-use super::capacity::{Pool, Share};
+use super::call::Call;
+use super::capacity::Share;
+use super::stopwatch::Stopwatch;
+use crate::error::Error;
+use crate::grpc::tls::ClientCertificate;
 
 /// The other end of a connection.
 #[derive(Debug, Clone)]
 pub(in crate::grpc) struct Peer {
-    pub name: Arc<str>,
-    /// Whether it came through the store's socket.
-    pub is_owner: bool,
-    /// Whether it is over the limit, and is kept only so that its calls can be told that.
-    pub is_excess: bool,
+    /// As the journal records it.
+    pub name: String,
+    pub origin: Origin,
 }
 
-/// A connection that holds its place among them.
-pub(in crate::grpc) struct Connection<T> {
-    stream: T,
-    peer: Peer,
-    _place: Option<Share>,
+/// What the system says of a peer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::grpc) enum Origin {
+    /// It came through the store's socket, which only the owner can reach.
+    Socket,
+    /// It came over TCP, from the store's owner or root.
+    Owner,
+    /// It came over TCP, from this other user of the machine.
+    User(u32),
+    /// It came over TCP, and the system cannot say from whom.
+    Unknown,
 }
 
-/// Counts TCP connections against `pool`. As many again are kept to be refused, and the rest are closed.
-pub(in crate::grpc) fn counted(
-    incoming: impl Stream<Item = io::Result<TcpStream>>,
-    pool: Arc<Pool>,
-) -> impl Stream<Item = io::Result<Connection<TcpStream>>> {
-    let overflow = pool.overflow();
-    let admit = move |stream: TcpStream| {
-        let (place, is_excess) =
-            pool.take(1).map(|place| (place, false)).or_else(|_| overflow.take(1).map(|place| (place, true))).ok()?;
-        let name = format!("tcp:{}", stream.peer_addr().ok()?).into();
-        Some(Connection { stream, peer: Peer { name, is_owner: false, is_excess }, _place: Some(place) })
-    };
-    incoming.filter_map(move |accepted| accepted.map(&admit).transpose())
+pub(in crate::grpc) struct Connection {
+    pub peer: Peer,
+    pub certificate: OnceLock<ClientCertificate>,
+    /// Its place among `--max-connections`, from its first call that is not a health check.
+    pub(super) seat: Share,
+    is_seated: AtomicBool,
+    seated: Notify,
+    is_closing: AtomicBool,
+    closing: Notify,
+    /// Since a call last ended, or part of a long reply was sent.
+    used: Stopwatch,
+    calls: Mutex<Calls>,
 }
 
-/// The store's socket is not counted, so that an operator can connect to a server that has too many.
-impl From<UnixStream> for Connection<UnixStream> {
-    fn from(stream: UnixStream) -> Self {
-        let name =
-            stream.peer_cred().map_or_else(|_| "unix".to_owned(), |peer| format!("unix:uid={}", peer.uid())).into();
-        Self { stream, peer: Peer { name, is_owner: true, is_excess: false }, _place: None }
-    }
+#[derive(Default)]
+struct Calls {
+    open: Slab<Arc<Call>>,
+    /// The one that was just admitted, and has no task yet.
+    newest: Option<Arc<Call>>,
 }
 
-impl<T> Connected for Connection<T> {
-    type ConnectInfo = Peer;
-
-    fn connect_info(&self) -> Peer {
-        self.peer.clone()
-    }
-}
-
-impl<T: AsyncRead + Unpin> AsyncRead for Connection<T> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
-    }
-}
-
-impl<T: AsyncWrite + Unpin> AsyncWrite for Connection<T> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
+impl Connection {
+    pub(super) fn new(peer: Peer, seat: Share) -> Self {
+        Self {
+            peer,
+            certificate: OnceLock::new(),
+            seat,
+            is_seated: false.into(),
+            seated: Notify::new(),
+            is_closing: false.into(),
+            closing: Notify::new(),
+            used: Stopwatch::started(),
+            calls: Mutex::default(),
+        }
     }
 
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+    pub fn is_over_socket(&self) -> bool {
+        self.peer.origin == Origin::Socket
     }
 
-    fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
+    /// Whether it has ever been allowed a call other than a health check.
+    pub fn is_seated(&self) -> bool {
+        self.is_seated.load(Relaxed)
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+    /// Completes once it is seated. Only one task may wait.
+    pub async fn seated(&self) {
+        self.seated.notified().await;
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    pub(super) fn note_seated(&self) {
+        self.is_seated.store(true, Relaxed);
+        self.seated.notify_one();
+    }
+
+    /// Asks its task to close it once its calls are over.
+    pub fn close(&self) {
+        self.is_closing.store(true, Relaxed);
+        self.closing.notify_one();
+    }
+
+    /// Ends its calls with `error`, and closes it.
+    pub(super) fn end(&self, error: &Error) {
+        self.calls().iter().for_each(|call| call.end(error.clone()));
+        self.close();
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.is_closing.load(Relaxed)
+    }
+
+    /// Completes once it is to be closed. Only one task may wait.
+    pub async fn closing(&self) {
+        if !self.is_closing() {
+            self.closing.notified().await;
+        }
+    }
+
+    pub fn note_use(&self) {
+        self.used.restart();
+    }
+
+    /// How long nothing has happened on it, or `None` if the server is at work on any of its calls.
+    pub(super) fn idle_for(&self) -> Option<Duration> {
+        let unused = self.used.elapsed()?;
+        self.calls.lock().open.iter().try_fold(unused, |least, (_, call)| Some(least.min(call.idle_for()?)))
+    }
+
+    /// Whether it has no call, and has had none for `time`.
+    pub fn has_been_empty_for(&self, time: Duration) -> bool {
+        self.calls.lock().open.is_empty() && self.used.elapsed() >= Some(time)
+    }
+
+    pub(super) fn calls(&self) -> Vec<Arc<Call>> {
+        self.calls.lock().open.iter().map(|(_, call)| call.clone()).collect()
+    }
+
+    /// Lists a call, and gives the key to remove it by.
+    pub(super) fn add(&self, call: &Arc<Call>) -> usize {
+        let mut calls = self.calls.lock();
+        calls.newest = Some(call.clone());
+        calls.open.insert(call.clone())
+    }
+
+    pub(super) fn remove(&self, key: usize) {
+        // Anyone may check health, which must not let them keep a place.
+        if self.is_seated() {
+            self.note_use();
+        }
+        self.calls.lock().open.remove(key);
+    }
+
+    /// Says which task serves the call that was just admitted, if one was.
+    pub fn note_task(&self, task: AbortHandle) {
+        if let Some(call) = self.calls.lock().newest.take() {
+            call.task.set(task).ok();
+        }
     }
 }

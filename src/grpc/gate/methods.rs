@@ -1,13 +1,13 @@
 //! Who may call each method, and which limits it counts against.
 
-use super::access::Role::{self, Admin, Follow, Serve};
+use super::tokens::Role::{self, Admin, Follow, Serve};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cost {
-    /// A probe, which must answer even when the server is full.
-    Free,
+    /// A health check, which must answer even when the server is full.
+    Probe,
     Call,
-    /// A call that may also use a whole `--memory`.
+    /// A call that also counts against `--max-fits`.
     Fit,
 }
 
@@ -28,7 +28,7 @@ const fn fit(path: &'static str) -> Method {
 }
 
 const fn probe(path: &'static str) -> Method {
-    Method { path, role: None, cost: Cost::Free }
+    Method { path, role: None, cost: Cost::Probe }
 }
 
 /// The busiest first. A method that is not here is [`OTHER`].
@@ -45,7 +45,7 @@ static METHODS: [Method; 20] = [
     probe("/grpc.health.v1.Health/Check"),
     probe("/inference.GRPCInferenceService/ServerLive"),
     probe("/inference.GRPCInferenceService/ServerReady"),
-    Method { path: "/grpc.health.v1.Health/Watch", role: None, cost: Cost::Call },
+    probe("/grpc.health.v1.Health/Watch"),
     call("/fitstore.v1.FleetService/Watch", Follow),
     call("/fitstore.v1.FleetService/FetchFit", Follow),
     call("/fitstore.v1.FleetService/Forward", Follow),

@@ -2,122 +2,137 @@
 
 mod access;
 mod bodies;
+mod call;
 mod capacity;
 mod connection;
+mod deadline;
+mod messages;
 mod methods;
 mod outcomes;
+mod room;
+mod stopwatch;
+mod ticket;
+mod tokens;
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use futures_util::future::{BoxFuture, FutureExt};
-use http::{HeaderMap, Request, Response};
+use http::{Request, Response};
 use tonic::Status;
 use tonic::body::Body;
-use tonic_types::StatusExt;
+use tonic::service::Routes;
 use tower::Service;
 
-pub use access::{Role, Tokens};
 pub use capacity::Capacity;
-pub(super) use capacity::Pools;
-pub(super) use connection::{Connection, Peer, counted};
+pub(super) use connection::{Connection, Origin, Peer};
 pub(super) use outcomes::CallMetrics;
+pub(super) use room::{Entry, Room};
+pub(super) use ticket::Ticket;
+pub use tokens::{Role, Tokens};
+pub(super) use tokens::{check_token, token_lines};
 
+use self::access::{Caller, authorise, authorise_again};
 use self::bodies::{Incoming, Outgoing};
-use self::capacity::Share;
-use self::methods::{Cost, Method};
-use self::outcomes::FAULTS;
-use crate::error::Result;
+use self::call::Call;
+use self::messages::Messages;
+use self::methods::Method;
+use super::tls::ServerTls;
+use crate::files::Reloadable;
 
-/// What the gate decides by.
-pub(super) struct Rules {
+const REVIEW_EVERY: Duration = Duration::from_millis(500);
+
+/// Stands in front of the services.
+pub(super) struct Gate {
+    pub routes: Routes,
     pub tokens: Tokens,
-    pub pools: Pools,
-    pub metrics: CallMetrics,
+    pub tls: Option<Reloadable<ServerTls>>,
+    pub room: Arc<Room>,
+    pub metrics: Arc<CallMetrics>,
 }
 
-/// Wraps the services.
-#[derive(Clone)]
-pub(super) struct Gate<S> {
-    pub inner: S,
-    pub rules: Arc<Rules>,
-}
-
-/// An admitted call. Its share of the server is given back when the last clone is dropped, which
-/// is when its reply has been sent.
-pub(super) struct Ticket {
-    /// Who is calling, as the journal records it.
-    pub caller: String,
-    /// The bytes of the request message being handled, and of the numbers and reply made from it.
-    pub request: Share,
-    pub reply: Share,
-    _slots: [Share; 2],
-}
-
-impl Rules {
-    fn admit(&self, request: &Request<Body>, method: &Method) -> Result<Arc<Ticket>> {
-        let caller = self.tokens.authorise(request, method.role)?;
-        let (pools, is_counted) = (&self.pools, usize::from(method.cost != Cost::Free));
-        if method.cost != Cost::Free && request.extensions().get::<Peer>().is_some_and(|peer| peer.is_excess) {
-            return Err(pools.connections.refusal());
-        }
-        let slots = [pools.calls.take(is_counted)?, pools.fits.take(usize::from(method.cost == Cost::Fit))?];
-        Ok(Arc::new(Ticket { caller, request: pools.bytes.take(0)?, reply: pools.bytes.take(0)?, _slots: slots }))
-    }
-
-    /// Counts and logs a failure, if `headers` report one. Its message may quote an input value,
-    /// so only its reason and place are logged.
-    fn note_status(&self, method: &Method, headers: &HeaderMap) {
-        if headers.get(Status::GRPC_STATUS).is_none_or(|code| code == "0") {
-            return;
-        }
-        let Some(status) = Status::from_header_map(headers) else { return };
-        let (reason, place) = status
-            .get_details_error_info()
-            .map_or((format!("{:?}", status.code()), Default::default()), |info| (info.reason, info.metadata));
-        self.metrics.count_errors(method, &reason, 1);
-        let (method, column, row) = (method.name(), place.get("column").map(tracing::field::debug), place.get("row"));
-        if FAULTS.contains(&reason.as_str()) {
-            tracing::error!(method, reason, cause = status.message(), "call failed");
-        } else {
-            tracing::debug!(method, reason, column, row, "call refused");
-        }
-    }
-}
-
-impl<S> Service<Request<Body>> for Gate<S>
-where
-    S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send + 'static>,
-{
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Body>, Infallible>>;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        self.inner.poll_ready(context)
-    }
-
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let (rules, method, start) = (self.rules.clone(), Method::of(request.uri().path()), Instant::now());
-        let admitted = rules.admit(&request, method).map(|ticket| {
+impl Gate {
+    /// Answers a request that came on `connection`. It is admitted or refused before this returns.
+    pub fn call(
+        &self,
+        connection: &Arc<Connection>,
+        mut request: Request<hyper::body::Incoming>,
+    ) -> impl Future<Output = Result<Response<Outgoing>, Infallible>> + use<> {
+        let start = Instant::now();
+        let method = Method::of(request.uri().path());
+        let timeout = deadline::timeout(request.headers());
+        let admitted = self.admit(connection, &mut request, method).map(|(ticket, messages)| {
             request.extensions_mut().insert(ticket.clone());
-            (self.inner.call(request.map(|body| Body::new(Incoming::new(body, ticket.clone())))), ticket)
+            let request = request.map(|body| Incoming { body, messages, ticket: ticket.clone() });
+            // A router is always ready.
+            (self.routes.clone().call(request), ticket)
         });
+        let metrics = self.metrics.clone();
         async move {
             let (response, ticket) = match admitted {
-                Ok((response, ticket)) => (response.await?, Some(ticket)),
-                Err(refusal) => (Status::from(refusal).into_http(), None),
+                Ok((response, ticket)) => (answer(response, &ticket.call, timeout).await, Some(ticket)),
+                Err(refusal) => (refusal.into_http(), None),
             };
-            rules.metrics.time_call(method, start.elapsed());
-            rules.note_status(method, response.headers());
-            let at_end = move |trailers: &HeaderMap| {
-                let _held_until_now = &ticket;
-                rules.note_status(method, trailers);
-            };
-            Ok(response.map(|body| Body::new(Outgoing { body, at_end })))
+            metrics.time_call(method, start.elapsed());
+            metrics.note_status(method, response.headers());
+            Ok(response.map(|body| Outgoing { body, ticket, method, metrics }))
         }
-        .boxed()
+    }
+
+    /// Ends the calls whose token or certificate has been revoked since they began. This never ends.
+    pub async fn keep_reviewing(&self) {
+        loop {
+            tokio::time::sleep(REVIEW_EVERY).await;
+            self.room.connections().iter().for_each(|connection| self.review(connection));
+        }
+    }
+
+    fn admit<B>(
+        &self,
+        connection: &Arc<Connection>,
+        request: &mut Request<B>,
+        method: &'static Method,
+    ) -> Result<(Arc<Ticket>, Messages), Status> {
+        let Caller { name, token } = authorise(&self.tokens, connection, request.headers(), method.role)?;
+        let messages = Messages::of(request.headers_mut())?;
+        let call = Call::new(method, token, &self.room.pools, connection.is_over_socket());
+        Ok((Arc::new(Ticket::issue(call, name, connection, &self.room)?), messages))
+    }
+
+    fn review(&self, connection: &Connection) {
+        if let Some((certificate, tls)) = connection.certificate.get().zip(self.tls.as_ref())
+            && let Err(error) = certificate.check(&tls.current())
+        {
+            connection.end(&error);
+        }
+        for call in connection.calls() {
+            if let Some((token, needs)) = call.token.zip(call.method.role)
+                && let Err(error) = authorise_again(&self.tokens, &token, needs)
+            {
+                call.end(error);
+            }
+            call.reset_if_overdue();
+        }
+    }
+}
+
+/// The service's `response`, unless the call is ended or its time runs out first. A call that is
+/// answered at once sets no timer.
+async fn answer(
+    response: impl Future<Output = Result<Response<Body>, Infallible>>,
+    call: &Call,
+    timeout: Option<Duration>,
+) -> Response<Body> {
+    let out_of_time = async {
+        match timeout {
+            Some(timeout) => tokio::time::sleep(timeout).await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        Ok(response) = response => response,
+        error = std::future::poll_fn(|context| call.poll_ended(&call.reply, context)) => Status::from(error).into_http(),
+        () = out_of_time => Status::deadline_exceeded("the call's deadline passed in the server").into_http(),
     }
 }

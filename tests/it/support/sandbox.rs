@@ -129,13 +129,19 @@ impl Served {
         let note = move |line: &String| *log.lock().unwrap() += &format!("{line}\n");
         let address =
             lines.by_ref().inspect(&note).find_map(|line| line.strip_prefix("listening on ").map(str::to_owned));
-        served.address = address.unwrap_or_else(|| panic!("the server did not start:\n{}", served.log()));
+        let address = address.unwrap_or_else(|| panic!("the server did not start:\n{}", served.log()));
+        served.address = address.replace("0.0.0.0:", "127.0.0.1:");
         std::thread::spawn(move || lines.for_each(|line| note(&line)));
         served
     }
 
     pub async fn client(&self) -> Client {
         Client::connect(&self.address, &Default::default()).await.unwrap()
+    }
+
+    /// A connection for calls that no stub would make.
+    pub async fn channel(&self) -> tonic::transport::Channel {
+        tonic::transport::Endpoint::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
     }
 
     /// Its standard error so far.
@@ -148,18 +154,23 @@ impl Served {
         status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10
     }
 
-    /// The page of a server that was started with `--metrics`.
+    /// Where a server that was started with `--metrics` serves them.
+    pub fn metrics_address(&self) -> String {
+        self.log().split_once("metrics on ").unwrap().1.split(['\n', '"']).next().unwrap().to_owned()
+    }
+
+    /// Its page of metrics.
     pub fn metrics(&self) -> String {
-        let log = self.log();
-        let address = log.split_once("metrics on ").unwrap().1.split(['\n', '"']).next().unwrap();
-        let mut stream = std::net::TcpStream::connect(address).unwrap();
-        std::io::Write::write_all(&mut stream, b"GET /metrics HTTP/1.1\r\nhost: localhost\r\n\r\n").unwrap();
-        std::io::read_to_string(stream).unwrap()
+        scrape(&self.metrics_address())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     /// Sends SIGTERM.
     pub fn terminate(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
     }
 
     pub fn wait(mut self) -> ExitStatus {
@@ -182,6 +193,13 @@ impl Drop for Served {
     }
 }
 
+/// The page of metrics at `address`.
+pub fn scrape(address: &str) -> String {
+    let mut stream = std::net::TcpStream::connect(address).unwrap();
+    std::io::Write::write_all(&mut stream, b"GET /metrics HTTP/1.1\r\nhost: localhost\r\n\r\n").unwrap();
+    std::io::read_to_string(stream).unwrap()
+}
+
 /// Waits for something that another process will do. The bound only keeps a failure from hanging.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
@@ -191,14 +209,20 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 
 /// Writes `ca.pem`, and a certificate and key that it signed for `server` and for `client`, in `directory`.
 pub fn write_certificates(sandbox: &Sandbox, directory: &str) {
+    write_certificates_until(sandbox, directory, 4000);
+}
+
+/// The same, with certificates that expire as `year` begins.
+pub fn write_certificates_until(sandbox: &Sandbox, directory: &str, year: i32) {
     let mut params = rcgen::CertificateParams::default();
     params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     params.distinguished_name.push(rcgen::DnType::CommonName, directory);
     let authority = rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap();
     sandbox.write(&format!("{directory}/ca.pem"), authority.pem());
     for name in ["server", "client"] {
-        let (key, params) =
-            (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap());
+        let key = rcgen::KeyPair::generate().unwrap();
+        let mut params = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        params.not_after = rcgen::date_time_ymd(year, 1, 1);
         sandbox.write(&format!("{directory}/{name}.pem"), params.signed_by(&key, &authority).unwrap().pem());
         sandbox.write(&format!("{directory}/{name}.key"), key.serialize_pem());
     }
