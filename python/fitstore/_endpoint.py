@@ -14,6 +14,17 @@ Metadata: TypeAlias = tuple[tuple[str, str], ...] | None
 
 _MESSAGE_BYTES: Final = 64 << 20
 
+_KEEPALIVE: Final = (
+    ("grpc.keepalive_time_ms", 10_000),
+    # Releases of gRPC differ in which of these two bounds the wait for an answer.
+    ("grpc.keepalive_timeout_ms", 15_000),
+    ("grpc.http2.ping_timeout_ms", 15_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    # Otherwise the pings stop while a long call sends nothing.
+    ("grpc.http2.max_pings_without_data", 0),
+)
+"""Gives up a path that has gone silent within 25 seconds, so that the next call makes a new connection."""
+
 
 @dataclass(frozen=True)
 class Endpoint:
@@ -109,6 +120,8 @@ class Endpoint:
         if self.store or self.address.startswith("unix:"):
             # gRPC would send the socket's path, which HTTP/2 does not allow as an authority.
             options.append(("grpc.default_authority", "localhost"))
+        else:
+            options.extend(_KEEPALIVE)
         if self.address.startswith(("127.", "localhost:", "[::1]:")):
             options.append(("grpc.enable_http_proxy", 0))
         return options

@@ -23,7 +23,7 @@ class Client(FitCalls, TransformCalls, RegistryCalls, StatisticsCalls, AuditCall
     """
 
     def is_serving(self, timeout: float = 5.0) -> bool:
-        """Whether the server answers the standard health check within `timeout` seconds, and is not shutting down."""
+        """Whether the server answers the standard health check within `timeout` seconds, and is ready."""
         # The check's two messages have the same bytes as these, which saves depending on their package.
         try:
             link = self._link()

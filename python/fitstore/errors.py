@@ -63,7 +63,7 @@ class LimitError(FitstoreError):
 
 
 class AccessError(FitstoreError):
-    """The token is absent or wrong, or does not allow the call."""
+    """The token is absent or wrong, or the caller's role does not allow the call."""
 
     code = StatusCode.UNAUTHENTICATED
 
@@ -85,6 +85,8 @@ _CLASSES: Final[dict[StatusCode, type[FitstoreError]]] = {
     StatusCode.PERMISSION_DENIED: AccessError,
     StatusCode.UNAVAILABLE: UnavailableError,
     StatusCode.DEADLINE_EXCEEDED: UnavailableError,
+    # The server or a proxy reset the stream.
+    StatusCode.CANCELLED: UnavailableError,
 }
 
 
