@@ -7,6 +7,8 @@ metadata:
   name: fitstore-hub
 spec:
   selector: {app: fitstore-hub}
+  # A hub that is not ready, say with a full disk, must still take a rollback to its followers.
+  publishNotReadyAddresses: true
   ports:
     - {name: grpc, port: 50051}
     - {name: metrics, port: 9464}
@@ -23,21 +25,21 @@ spec:
     matchLabels: {app: fitstore-hub}
   template:
     metadata:
-      labels: {app: fitstore-hub}
+      labels: {app: fitstore-hub, fitstore/role: hub}
     spec:
       terminationGracePeriodSeconds: 30
       securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: fitstore
           image: fitstore:0.1.0
-          # No retention: the hub keeps the whole fleet's audit trail.
-          args: ["serve", "--listen=0.0.0.0:50051", "--metrics=0.0.0.0:9464", "--json-logs", "--admin-tokens=/run/secrets/admin", "--follow-tokens=/run/secrets/follow", "--server-cert=/run/tls/tls.crt", "--server-key=/run/tls/tls.key", "--memory=2GiB", "--max-fits=2"]
+          # The hub keeps the whole fleet's audit trail, for 400 days or until it fills 70% of the volume.
+          args: ["serve", "--listen=0.0.0.0:50051", "--metrics=0.0.0.0:9464", "--json-logs", "--admin-tokens=/run/secrets/admin", "--follow-tokens=/run/secrets/follow", "--server-cert=/run/tls/tls.crt", "--server-key=/run/tls/tls.key", "--retain-for=400d", "--retain-size=70GiB"]
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
           startupProbe:
             exec:
-              command: ["fitstore", "health"]
+              command: ["fitstore", "health", "--live"]
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
@@ -47,10 +49,10 @@ spec:
             timeoutSeconds: 5
           livenessProbe:
             exec:
-              command: ["fitstore", "health"]
+              command: ["fitstore", "health", "--live"]
             periodSeconds: 30
             timeoutSeconds: 10
-          # Two fits of 2 GiB, 1 GiB in flight, and the versions in memory.
+          # `--memory` follows this limit.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 8Gi}

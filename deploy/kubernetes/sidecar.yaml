@@ -15,7 +15,7 @@ spec:
     matchLabels: {app: churn-model}
   template:
     metadata:
-      labels: {app: churn-model}
+      labels: {app: churn-model, fitstore/role: follower}
     spec:
       # The model server stops first. The sidecar then has 20 s to forward what is left.
       terminationGracePeriodSeconds: 90
@@ -36,9 +36,13 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
-          livenessProbe:
+          readinessProbe:
             exec:
               command: ["fitstore", "health"]
+            timeoutSeconds: 5
+          livenessProbe:
+            exec:
+              command: ["fitstore", "health", "--live"]
             periodSeconds: 30
             timeoutSeconds: 10
           resources:
@@ -52,6 +56,8 @@ spec:
       containers:
         - name: model
           image: your-model-server:1
+          # As any user but the sidecar's own and root, it may only transform.
+          securityContext: {runAsUser: 10001}
           env:
             - {name: FITSTORE_SERVER, value: "127.0.0.1:50051"}
           resources:

@@ -1,4 +1,4 @@
-//! Runs the commands in `deploy/`, with their paths in a sandbox and their addresses on loopback.
+//! Runs the commands in `deploy/`, with their paths in a sandbox and free ports.
 
 use crate::support::*;
 
@@ -34,7 +34,9 @@ fn provisioned() -> Sandbox {
 
 fn start(sandbox: &Sandbox, command: &str, store: &str, hub: &str) -> Served {
     let local = |argument: &str| match argument.split_once('=') {
-        Some((option @ ("--listen" | "--metrics"), _)) => format!("{option}=127.0.0.1:0"),
+        // Its host stays, since a server is stricter beyond loopback.
+        Some(("--listen", address)) => format!("--listen={}:0", address.rsplit_once(':').unwrap().0),
+        Some(("--metrics", _)) => "--metrics=127.0.0.1:0".to_owned(),
         Some(("--follow", _)) => format!("--follow={hub}"),
         _ => argument.replace("=/", "=./"),
     };
@@ -57,7 +59,11 @@ fn assert_fleet_works(sandbox: &Sandbox, hub: &str, follower: &str, to_hub: &str
     }
     sandbox.ok(&format!("transform churn@prod new.csv --request-id r --server {} {to_follower}", follower.address));
     sandbox.fails(&format!("show churn@9 --server {} {to_follower}", follower.address));
-    let metrics = if follower.log().contains("metrics on") { follower.metrics() } else { String::new() };
+    let metrics = [&hub, &follower]
+        .into_iter()
+        .filter(|server| server.log().contains("metrics on"))
+        .map(Served::metrics)
+        .collect();
     follower.stop();
     sandbox.ok(&format!("audit --request r {admin}"));
     metrics
@@ -71,8 +77,8 @@ fn the_compose_fleet_works() {
 
 #[test]
 fn the_kubernetes_fleet_works_and_has_every_metric_that_the_alerts_use() {
-    let (hub, sidecar) =
-        (commands("kubernetes/hub.yaml", "serve").remove(0), commands("kubernetes/sidecar.yaml", "serve").remove(0));
+    let hub = commands("kubernetes/hub.yaml", "serve").remove(0);
+    let sidecar = commands("kubernetes/sidecar.yaml", "serve").remove(0);
     let metrics = assert_fleet_works(&provisioned(), &hub, &sidecar, "--tls-ca run/tls/ca.crt", "");
     let alerts = std::fs::read_to_string(in_repository("deploy/alerts.yaml")).unwrap();
     let used: Vec<&str> = alerts
@@ -81,6 +87,50 @@ fn the_kubernetes_fleet_works_and_has_every_metric_that_the_alerts_use() {
         .collect();
     assert!(used.len() > 5);
     assert_mentions(&metrics, &used);
+
+    // The rule tests prove nothing about `FitstoreSlow` unless their buckets are the server's.
+    let rule_tests = std::fs::read_to_string(in_repository("deploy/alerts.test.yaml")).unwrap();
+    let edges: Vec<&str> = rule_tests.split("le=\"").skip(1).map(|rest| rest.split_once('"').unwrap().0).collect();
+    assert!(edges.contains(&"0.01"));
+    edges.iter().for_each(|edge| assert_mentions(&metrics, &[&format!("le=\"{edge}\"")]));
+}
+
+/// Makes five backups with `back_up`, which is given a new name each time, and `prune`s after each.
+fn assert_backups_work(sandbox: &Sandbox, directory: &str, back_up: impl Fn(&str) -> String, prune: &str) {
+    std::fs::create_dir_all(sandbox.path(directory)).unwrap();
+    let names = ["e", "a", "d", "b", "c"];
+    for name in names {
+        sandbox.ok(&back_up(name).replace(" /", " ./").replace("=/", "=./"));
+        assert!(
+            sandbox.program("sh").args(["-c", prune]).current_dir(sandbox.path(directory)).status().unwrap().success()
+        );
+    }
+    assert_eq!(std::fs::read_dir(sandbox.path(directory)).unwrap().count(), 3);
+    for name in &names[2..] {
+        sandbox.ok(&format!("show churn@prod --store {directory}/{name}"));
+    }
+}
+
+#[test]
+fn the_kubernetes_job_backs_up_the_hub_and_keeps_the_newest_copies() {
+    let sandbox = provisioned();
+    let hub = start(&sandbox, &commands("kubernetes/hub.yaml", "serve")[0], "hub", "");
+    sandbox.ok("fit churn train.csv --spec spec.toml --alias prod --store hub");
+    let command = commands("kubernetes/backup.yaml", "backup").remove(0).replace("fitstore-hub:50051", &hub.address);
+    let prune = commands("kubernetes/backup.yaml", "sh -c ").remove(0);
+    assert_backups_work(&sandbox, "backups", |name| command.replace("$(POD_NAME)", name), &prune["sh -c ".len()..]);
+}
+
+#[test]
+fn the_timers_unit_backs_up_the_servers_store_and_keeps_the_newest_copies() {
+    let sandbox = provisioned();
+    let server = start(&sandbox, &commands("fitstore.service", "serve")[0], "unused", "");
+    sandbox.ok(&format!("fit churn train.csv --spec spec.toml --alias prod --server {}", server.address));
+    let command = commands("fitstore-backup.service", "backup").remove(0);
+    let unit = std::fs::read_to_string(in_repository("deploy/fitstore-backup.service")).unwrap();
+    let prune =
+        unit.lines().find_map(|line| line.strip_prefix("ExecStartPost=/bin/sh -c ")).unwrap().trim_matches('\'');
+    assert_backups_work(&sandbox, "var/lib/fitstore-backups", |name| command.replace("${INVOCATION_ID}", name), prune);
 }
 
 #[test]
