@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::error::{Error, Reason};
 
 /// The BLAKE3 hash of some bytes, written `b3:` and 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Digest(blake3::Hash);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest([u8; 32]);
 
 impl Digest {
     /// What a digest's text starts with.
@@ -17,25 +17,35 @@ impl Digest {
 
     /// Hashes `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes))
+        Self(blake3::hash(bytes).into())
+    }
+
+    /// The digest that is these bytes.
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    /// Its bytes.
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
     }
 
     /// Whether its lower-case hexadecimal digits start with `digits`.
     pub fn starts_with(&self, digits: &str) -> bool {
-        let nibbles = self.0.as_bytes().iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        let nibbles = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
         let mut ours = nibbles.map(|nibble| char::from_digit(nibble.into(), 16));
         digits.chars().all(|digit| ours.next() == Some(Some(digit)))
     }
 
     /// The digits, without the prefix.
     pub fn hex(&self) -> impl std::ops::Deref<Target = str> + use<> {
-        self.0.to_hex()
+        blake3::Hash::from(self.0).to_hex()
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", Self::PREFIX, self.0)
+        write!(f, "{}{}", Self::PREFIX, &*self.hex())
     }
 }
 
@@ -50,7 +60,7 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let digits = text.strip_prefix(Self::PREFIX).unwrap_or(text);
-        blake3::Hash::from_hex(digits).map(Self).map_err(|_| {
+        blake3::Hash::from_hex(digits).map(|hash| Self(hash.into())).map_err(|_| {
             Reason::InvalidRequest
                 .because("is not a digest")
                 .with_value(text)
@@ -61,11 +71,7 @@ impl FromStr for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() {
-            serializer.collect_str(self)
-        } else {
-            self.0.as_bytes().serialize(serializer)
-        }
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
     }
 }
 
@@ -74,7 +80,7 @@ impl<'de> Deserialize<'de> for Digest {
         if deserializer.is_human_readable() {
             String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
         } else {
-            <[u8; 32]>::deserialize(deserializer).map(|bytes| Self(bytes.into()))
+            <[u8; 32]>::deserialize(deserializer).map(Self)
         }
     }
 }

@@ -32,7 +32,16 @@ impl Format {
         let Some((number, body)) = bytes.strip_prefix(&self.magic).and_then(<[u8]>::split_first_chunk) else {
             return Err(Reason::Damaged.because(format_args!("these bytes are not a fitstore {name}")));
         };
-        check_format(name, u32::from_le_bytes(*number), self.number)?;
+        let found = u32::from_le_bytes(*number);
+        check_format(name, found, self.number)?;
+        if found < self.number {
+            return Err(Reason::InvalidRequest
+                .because(format_args!(
+                    "the {name} has format {found}, and this release reads only format {}",
+                    self.number
+                ))
+                .remedy("Upgrade the fitstore that sent it"));
+        }
         postcard::from_bytes(body).context(Reason::Damaged, format_args!("cannot read the {name}"))
     }
 }
