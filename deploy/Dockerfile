@@ -3,6 +3,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock build.rs README.md ./
 COPY proto proto
+COPY crates crates
 COPY src src
 COPY benches/native benches/native
 RUN cargo build --release --locked && strip target/release/fitstore && mkdir /empty

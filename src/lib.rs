@@ -6,23 +6,9 @@
 //! changes freely. Each module imports only from those listed before it, so tonic, tokio and sled
 //! stay out of the mathematics. `docs/architecture.md` shows how a batch flows through them.
 
-pub mod error;
+pub use fitstore_core::{cancel, digest, error, format, frame, limits, memory, pipeline, starter, stats, steps};
 
-pub mod cancel;
-pub mod digest;
-pub mod format;
-pub mod limits;
-pub mod memory;
 pub mod supervise;
-
-pub mod frame;
-
-pub mod stats;
-
-pub mod steps;
-
-pub mod pipeline;
-pub mod starter;
 
 pub mod store;
 

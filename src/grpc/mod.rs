@@ -18,7 +18,6 @@ mod scrape;
 mod serve;
 mod server;
 mod services;
-mod status;
 mod threads;
 mod tls;
 mod upload;

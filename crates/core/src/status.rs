@@ -61,7 +61,10 @@ impl From<Status> for Error {
             (Some(reason), ..) => reason.because(status.message()),
             (_, Code::Aborted, _) => Reason::Cancelled.because(status.message()),
             (.., Some(cause)) => Reason::Unavailable
-                .because(format_args!("the call failed: {}", super::root_cause(cause)))
+                .because(format_args!(
+                    "the call failed: {}",
+                    std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause)
+                ))
                 .remedy("Check that the server is running, and try again"),
             (_, Code::OutOfRange | Code::ResourceExhausted, _) => Reason::LimitExceeded.because(status.message()),
             _ => Reason::Unavailable.because(format_args!("the call failed: {}", status.message())),
