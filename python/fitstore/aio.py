@@ -19,6 +19,8 @@ __all__ = ["AsyncClient", "connect"]
 _INLINE_ROWS: Final = 2048
 """More rows than this are converted on another thread, to keep the event loop free."""
 
+_ADMISSION_SECONDS: Final = 1.0
+
 
 class AsyncClient:
     """Get one from `connect`. It belongs to the event loop that first uses it."""
@@ -116,6 +118,9 @@ class AsyncClient:
     async def _stream(self, timeout: float | None) -> AsyncIterator[Any]:
         call = self._transforms.TransformStream(**self._options(timeout))
         try:
+            # The wait is bounded for a proxy that holds headers back.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(_admission(call)), _ADMISSION_SECONDS)
             yield call
             await call.done_writing()
             await call.read()
@@ -142,6 +147,13 @@ def _is_long(rows: object) -> bool:
 async def _each(frames: Iterable[Rows]) -> AsyncIterator[Rows]:
     for rows in frames:
         yield rows
+
+
+async def _admission(call: Any) -> None:
+    """Wait until a call is admitted or refused. gRPC loses the status of one that ends during a write."""
+    # The headers of an admitted call have a date, and a refusal has only trailers.
+    if not await call.initial_metadata():
+        await call.code()
 
 
 async def _exchange(call: Any, job: Job, head: TransformRequest, features: int | None) -> Transformed[Any]:

@@ -89,6 +89,9 @@ _CLASSES: Final[dict[StatusCode, type[FitstoreError]]] = {
     StatusCode.CANCELLED: UnavailableError,
 }
 
+_ENDED_DURING_A_WRITE: Final = (StatusCode.INTERNAL, "Internal error from Core")
+"""What gRPC's asyncio client puts in place of the status of such a call."""
+
 
 def from_status(code: StatusCode, message: str, reason: str, place: Mapping[str, str]) -> FitstoreError:
     """The exception for a status and its details."""
@@ -105,5 +108,7 @@ def from_rpc_error(error: Any, address: str) -> FitstoreError:
             any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details)
     if info.reason:
         return from_status(code, message, info.reason, info.metadata)
+    if (code, message) == _ENDED_DURING_A_WRITE:
+        return UnavailableError(f"the call to {address} timed out or was ended while it was sending")
     reason = "LIMIT_EXCEEDED" if _CLASSES.get(code) is LimitError else ""
     return from_status(code, f"the call to {address} failed: {message or code.name}", reason, {})

@@ -55,6 +55,13 @@ def test_a_call_without_a_known_token_is_refused(guarded, token, rows):
         transform_with_asyncio(address, rows, token=token)
 
 
+def test_the_refusal_of_a_large_upload_keeps_its_reason(guarded):
+    # A client that wrote at once would lose the reason about one time in ten.
+    for _ in range(60):
+        with pytest.raises(fitstore.AccessError):
+            transform_with_asyncio(guarded[0], {"x": np.zeros(1_000_000)})
+
+
 def test_mutual_tls(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     new = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]

@@ -1,12 +1,15 @@
 """Deadlines, compression and silent paths, between gRPC's own client and a real server."""
 
+import asyncio
 import socket
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import grpc
+import numpy as np
 import pytest
+from support import step
 
 import fitstore
 from fitstore.errors import from_rpc_error
@@ -74,6 +77,22 @@ def test_a_call_that_times_out_in_the_server_is_unavailable(address):
     error = from_rpc_error(caught.value, address)
     assert (type(error), error.reason) == (fitstore.UnavailableError, "DEADLINE_EXCEEDED")
     assert "in the server" in str(error)
+
+
+def test_a_timeout_at_any_moment_of_an_upload_is_unavailable(address, client, name):
+    reference = client.fit(name, {"x": [0, 10]}, {"steps": [step("minmax", "x")]}).reference
+    rows = {"x": np.zeros(2_000_000)}
+
+    async def main():
+        async with fitstore.aio.connect(address) as hasty:
+            for milliseconds in range(1, 60):
+                with suppress(fitstore.UnavailableError):
+                    await hasty.transform(reference, rows, timeout=milliseconds / 1000)
+
+    asyncio.run(main())
+    for milliseconds in range(1, 30):
+        with suppress(fitstore.UnavailableError):
+            client.transform(reference, rows, timeout=milliseconds / 1000)
 
 
 @pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
