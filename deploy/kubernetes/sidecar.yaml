@@ -26,7 +26,7 @@ spec:
           image: fitstore:0.1.0
           restartPolicy: Always
           # It listens on loopback. Retention removes only records that the hub already has.
-          args: ["serve", "--follow=fitstore-hub:50051", "--pipelines=churn", "--token-file=/run/secrets/follow", "--tls-ca=/run/tls/ca.crt", "--metrics=0.0.0.0:9464", "--json-logs", "--retain-size=1GiB", "--drain=20s", "--max-in-flight=256MiB"]
+          args: ["serve", "--follow=fitstore-hub:50051", "--pipelines=churn", "--token-file=/run/secrets/follow", "--tls-ca=/run/tls/ca.crt", "--metrics=0.0.0.0:9464", "--json-logs", "--retain-size=1GiB", "--drain=20s"]
           ports:
             - {name: metrics, containerPort: 9464}
           # The model server starts only once the sidecar can serve. A gRPC probe cannot reach loopback.

@@ -30,7 +30,7 @@ pub(super) struct Global {
     /// A server to use instead, as HOST:PORT or unix:PATH
     #[arg(long, global = true, env = "FITSTORE_SERVER", value_name = "ADDRESS")]
     pub server: Option<String>,
-    /// The memory that one fit or observation may use, such as 512MiB [default: 4GiB]
+    /// The memory that all heavy work may use together, such as 512MiB [default: half of the machine's or container's]
     #[arg(long, global = true, env = "FITSTORE_MEMORY", value_name = "SIZE")]
     pub memory: Option<ByteSize>,
     /// A file with the bearer token to send to a server or hub
@@ -113,7 +113,9 @@ impl Global {
 
     /// Takes the store or finds its server. If another command holds it, waits for that to end.
     pub fn find_holder(&self) -> Result<Holder> {
-        let (directory, start, mut has_said) = (self.directory(), Instant::now(), false);
+        let directory = self.directory();
+        let start = Instant::now();
+        let mut has_said = false;
         loop {
             if let Some(lock) = directory.try_lock()? {
                 return Ok(Holder::Us(lock));
@@ -158,7 +160,8 @@ pub(super) fn upload<T: Send + 'static, R>(
     messages: impl Iterator<Item = Result<T>> + Send + 'static,
     call: impl AsyncFnOnce(BoxStream<'static, T>) -> Result<R>,
 ) -> Result<R> {
-    let ((upload, requests), (fail, failure)) = (Upload::new(), oneshot::channel());
+    let (upload, requests) = Upload::new();
+    let (fail, failure) = oneshot::channel();
     std::thread::spawn(move || {
         for message in messages {
             match message.map(|message| upload.send(message)) {

@@ -94,10 +94,10 @@ struct Limits {
     /// Fits, observations and imports in progress [default: twice the cores, and at least 8]
     #[arg(long, value_name = "N")]
     max_fits: Option<usize>,
-    /// The bytes of requests being handled and of transforms' replies
-    #[arg(long, default_value = "1GiB", value_name = "SIZE")]
-    max_in_flight: ByteSize,
-    /// The stored size of the versions kept in memory, beyond those that aliases point to [default: 256MiB]
+    /// The bytes of requests being handled and of transforms' replies [default: an eighth of the memory, up to 1GiB]
+    #[arg(long, value_name = "SIZE")]
+    max_in_flight: Option<ByteSize>,
+    /// The stored size of the versions kept in memory, beyond those that aliases point to [default: a 32nd of the memory, up to 256MiB]
     #[arg(long, value_name = "SIZE")]
     max_cache: Option<ByteSize>,
 }
@@ -156,7 +156,7 @@ impl Serve {
                 connections: limits.max_connections,
                 calls: limits.max_calls,
                 fits: limits.max_fits.unwrap_or_else(|| (2 * rayon::current_num_threads()).max(8)),
-                bytes: limits.max_in_flight.as_u64() as usize,
+                bytes: limits.max_in_flight.map_or_else(Budget::in_flight, |size| size.as_u64() as usize),
             },
             retention: Retention {
                 age: self.retain_for,

@@ -144,6 +144,7 @@ impl Server {
             tokens: options.tokens,
             tls: options.encryption.tls().cloned(),
             room: Arc::new(Room::new(options.capacity)),
+            memory: registry.pool().clone(),
             metrics: Arc::default(),
         });
         let housekeeper = Housekeeper::start(registry.clone(), options.retention)?;

@@ -3,9 +3,7 @@
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use fitstore::grpc::{Capacity, Client, Encryption, Server, ServerOptions, oip};
-use fitstore::registry::{Budget, Registry};
-use fitstore::store::Directory;
+use fitstore::grpc::{Client, oip};
 use serde_json::json;
 use tokio::runtime::Runtime;
 use tonic_health::pb::HealthCheckRequest;
@@ -76,22 +74,8 @@ fn a_certificate_that_expires_while_in_use_is_noticed() {
 #[test]
 fn health_answers_while_every_worker_is_stuck_and_names_a_thread_that_panicked() {
     let sandbox = Sandbox::with_churn();
-    let lock = Directory::new(sandbox.path(".fitstore")).try_lock().unwrap().unwrap();
-    let registry = Registry::open(lock, Budget::default()).unwrap();
-    let options = ServerOptions {
-        listen: Some("127.0.0.1:0".parse().unwrap()),
-        metrics: Some("127.0.0.1:0".parse().unwrap()),
-        tokens: Default::default(),
-        encryption: Encryption::None,
-        reloader: Default::default(),
-        capacity: Capacity { connections: 8, calls: 8, fits: 1, bytes: 1 << 20 },
-        retention: Default::default(),
-        drain: Duration::ZERO,
-        hub: None,
-        link: None,
-    };
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-    let server = runtime.block_on(Server::bind(registry, options)).unwrap();
+    let (server, _) = runtime.block_on(sandbox.bind_in_process());
     let address = server.address().unwrap();
     let metrics = server.metrics_address().unwrap().to_string();
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();

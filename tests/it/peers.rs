@@ -275,10 +275,10 @@ async fn a_low_limit_on_open_files_is_raised_or_the_connections_fit_it() {
     }
 }
 
-/// These take 10 and 25 seconds, and so share one test's thread.
+/// These take 10, 25 and 30 seconds, and so share one test's thread.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_silent_handshake_and_a_silent_path_to_the_hub_are_given_up() {
-    tokio::join!(a_handshake_is_given_up(), a_follower_leaves_a_silent_path());
+async fn a_silent_handshake_a_silent_path_and_an_idle_fits_memory_are_given_up() {
+    tokio::join!(a_handshake_is_given_up(), a_follower_leaves_a_silent_path(), an_idle_fit_gives_up_its_memory());
 }
 
 async fn a_handshake_is_given_up() {
@@ -307,6 +307,21 @@ async fn a_follower_leaves_a_silent_path() {
     sandbox.refit_churn();
     let client = follower.client().await;
     soon(async || transform(&client, request("churn@2", customer())).await).await;
+}
+
+async fn an_idle_fit_gives_up_its_memory() {
+    let sandbox = Sandbox::new();
+    let (server, registry) = sandbox.bind_in_process().await;
+    let address = server.address().unwrap().to_string();
+    tokio::spawn(server.run(std::future::pending()));
+    let client = Client::connect(&address, &Default::default()).await.unwrap();
+    let requests = tokio_stream::once(small_fit("idle")).chain(tokio_stream::pending());
+    let mut idle = client.fit().fit(requests).await.unwrap().into_inner();
+    let pool = registry.pool().clone();
+    eventually(|| pool.used() > 0);
+    let whole = std::thread::spawn(move || pool.job(Default::default()).need(pool.size()).map(drop));
+    assert_gave_way(timeout(Duration::from_secs(120), idle.message()).await.unwrap(), "--memory");
+    whole.join().unwrap().unwrap();
 }
 
 /// Relays connections to `target`. Raising the number silences those that are open, without closing them.

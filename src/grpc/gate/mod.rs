@@ -39,6 +39,7 @@ use self::messages::Messages;
 use self::methods::Method;
 use super::tls::ServerTls;
 use crate::files::Reloadable;
+use crate::memory;
 
 const REVIEW_EVERY: Duration = Duration::from_millis(500);
 
@@ -48,6 +49,8 @@ pub(super) struct Gate {
     pub tokens: Tokens,
     pub tls: Option<Reloadable<ServerTls>>,
     pub room: Arc<Room>,
+    /// What heavy work shares. Calls take their part of it behind the gate.
+    pub memory: memory::Pool,
     pub metrics: Arc<CallMetrics>,
 }
 
@@ -79,11 +82,15 @@ impl Gate {
         }
     }
 
-    /// Ends the calls whose token or certificate has been revoked since they began. This never ends.
+    /// Ends the calls whose token or certificate has been revoked since they began, and the idle
+    /// ones that keep memory from other work. This never ends.
     pub async fn keep_reviewing(&self) {
         loop {
             tokio::time::sleep(REVIEW_EVERY).await;
             self.room.connections().iter().for_each(|connection| self.review(connection));
+            if self.memory.waiting() > 0 {
+                self.room.free_memory();
+            }
         }
     }
 

@@ -9,10 +9,13 @@ use slab::Slab;
 use super::call::Call;
 use super::capacity::{Capacity, Pool, Pools, Share};
 use super::connection::{Connection, Peer};
-use crate::error::Result;
+use super::tokens::Role;
+use crate::error::{Reason, Result};
 
 /// A call or a connection that has waited less than this for its caller is only between messages.
 const IDLE: Duration = Duration::from_secs(2);
+/// Work can wait minutes for memory, so an upload may pause for longer before it must give that up.
+const IDLE_WITH_MEMORY: Duration = Duration::from_secs(30);
 /// A new connection has this long to make its first call before it can be made to give way.
 const NEW: Duration = Duration::from_millis(250);
 /// A search that found nothing idle is not made again for this long, so that refusing stays cheap.
@@ -83,13 +86,26 @@ impl Room {
             // A health check must always get in, and a watch of health is only made again.
             let least = if Arc::ptr_eq(pool, &self.pools.probes) { Duration::ZERO } else { IDLE };
             let idle = search(pool, || {
-                let calls = self.connections().into_iter().flat_map(|connection| connection.calls());
-                longest_idle(calls.filter(|call| call.holds_any_of(pool)), Call::idle_for, least)
+                longest_idle(self.calls().filter(|call| call.holds_any_of(pool)), Call::idle_for, least)
             })?;
             idle.end(pool.eviction());
             idle.release();
         }
         Ok(())
+    }
+
+    /// Ends the call that has been idle the longest of those that can hold part of `--memory`.
+    pub(super) fn free_memory(&self) {
+        let may_hold = |call: &Arc<Call>| call.method.role == Some(Role::Admin) && call.ended().is_none();
+        if let Some(idle) = longest_idle(self.calls().filter(may_hold), Call::idle_for, IDLE_WITH_MEMORY) {
+            let problem =
+                "other work was waiting for `--memory`, so the server ended this call, which had been idle the longest";
+            idle.end(Reason::Overloaded.because(problem).remedy("Make the call again"));
+        }
+    }
+
+    fn calls(&self) -> impl Iterator<Item = Arc<Call>> {
+        self.connections().into_iter().flat_map(|connection| connection.calls())
     }
 }
 

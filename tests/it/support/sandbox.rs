@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Arc, Mutex};
 
-use fitstore::grpc::Client;
+use fitstore::grpc::{Capacity, Client, Encryption, Server, ServerOptions};
+use fitstore::registry::{Budget, Registry};
+use fitstore::store::Directory;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -115,6 +117,25 @@ impl Sandbox {
     #[track_caller]
     pub fn serve(&self, options: &str) -> Served {
         Served::start(self.command(&format!("serve {options}")))
+    }
+
+    /// A server within the test's process, for a test that must reach into it, and its registry.
+    pub async fn bind_in_process(&self) -> (Server, Arc<Registry>) {
+        let lock = Directory::new(self.path(".fitstore")).try_lock().unwrap().unwrap();
+        let registry = Registry::open(lock, Budget::default()).unwrap();
+        let options = ServerOptions {
+            listen: Some("127.0.0.1:0".parse().unwrap()),
+            metrics: Some("127.0.0.1:0".parse().unwrap()),
+            tokens: Default::default(),
+            encryption: Encryption::None,
+            reloader: Default::default(),
+            capacity: Capacity { connections: 8, calls: 8, fits: 2, bytes: 1 << 20 },
+            retention: Default::default(),
+            drain: std::time::Duration::ZERO,
+            hub: None,
+            link: None,
+        };
+        (Server::bind(registry.clone(), options).await.unwrap(), registry)
     }
 }
 
