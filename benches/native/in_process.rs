@@ -11,13 +11,13 @@ use fitstore::files::{Metadata, Output};
 use fitstore::frame::Dictionary;
 use fitstore::pipeline::{Blueprint, Fitter, Inputs, Spec};
 use fitstore::registry::{Call, Candidate, Housekeeper, Lineage, Reference, Registry};
-use fitstore::store::Directory;
 use fitstore::store::journal::{Entities, Record, Retention};
+use fitstore::store::{Directory, Lock};
 
 use crate::{Result, quantile, read, slices};
 
 fn open(store: &Path) -> Result<Arc<Registry>> {
-    Ok(Registry::open(Directory::new(store).try_lock()?.ok_or("the store is held")?, Default::default())?)
+    Ok(Registry::open(Lock::try_take(&Directory::new(store))?.ok_or("the store is held")?, Default::default())?)
 }
 
 pub fn transform(data: &RecordBatch, rows: usize, store: &Path) -> Result<f64> {
@@ -97,7 +97,8 @@ pub fn fill_journal(store: &Path, records: u64) -> Result<()> {
     let (registry, digest) = (open(store)?, Digest::of(b""));
     for number in 0..records {
         let keys = Dictionary::of([format!("customer-{number}").as_str()])?;
-        registry.journal().append(&Record {
+        registry.journal().append(Record {
+            number: 0,
             time: jiff::Timestamp::now(),
             request_id: format!("request-{number}"),
             caller: "tcp:127.0.0.1:50000".into(),
@@ -105,9 +106,9 @@ pub fn fill_journal(store: &Path, records: u64) -> Result<()> {
             pipeline: "clicks".into(),
             version: 1,
             digest,
-            call: number.to_be_bytes(),
+            call: number,
             first_row: 0,
-            relay: None,
+            origin: None,
             rows: 1,
             fingerprint: u128::from(number).to_be_bytes(),
             entities: Some(Entities { column: "customer".into(), keys, rows: vec![(1, number.to_be_bytes())] }),

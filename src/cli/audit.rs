@@ -44,7 +44,7 @@ impl Audit {
             ..Default::default()
         };
         let mut found = 0;
-        let damage = for_each_page(&global.connect()?, request, |records| {
+        let Unsearched { damage, losses } = for_each_page(&global.connect()?, request, |records| {
             found += records.len();
             match records {
                 [] => Ok(()),
@@ -55,6 +55,7 @@ impl Audit {
                 ),
             }
         })?;
+        losses.iter().for_each(|loss| print::note(format_args!("note: {loss}")));
         if !damage.is_empty() {
             damage.iter().for_each(|damage| print::note(format_args!("a matching record may be lost: {damage}")));
             return Ok(Outcome::Failed);
@@ -67,20 +68,27 @@ impl Audit {
     }
 }
 
-/// Returns the damage that the search passed over.
+/// What a search could not look at.
+#[derive(Default)]
+struct Unsearched {
+    damage: BTreeSet<String>,
+    losses: BTreeSet<String>,
+}
+
 fn for_each_page(
     connection: &Connection,
     mut request: pb::ListRecordsRequest,
     mut each: impl FnMut(&[pb::Record]) -> Result<()>,
-) -> Result<BTreeSet<String>> {
-    let mut damage = BTreeSet::new();
+) -> Result<Unsearched> {
+    let mut unsearched = Unsearched::default();
     request.page_size = 10_000;
     loop {
         let page = call(connection.client.audit().list_records(request.clone()))?;
         each(&page.records)?;
-        damage.extend(page.damage);
+        unsearched.damage.extend(page.damage);
+        unsearched.losses.extend(page.losses);
         if page.next_page_token.is_empty() {
-            return Ok(damage);
+            return Ok(unsearched);
         }
         request.page_token = page.next_page_token;
     }

@@ -13,6 +13,7 @@ use tonic::{Response, Status};
 
 use super::print;
 use crate::error::Result;
+use crate::files::Stdout;
 use crate::grpc::{Client, CredentialFiles, Upload, pb};
 use crate::registry::{Budget, Registry};
 use crate::store::{Directory, Lock};
@@ -105,6 +106,8 @@ impl Global {
                 Connection { client, local: None }
             }
             Holder::Us(lock) => {
+                let directory = self.directory();
+                Stdout::defer_when(move || Lock::is_awaited(&directory));
                 let registry = Registry::open(lock, self.budget())?;
                 Connection { client: Client::in_process(registry.clone()), local: Some(registry) }
             }
@@ -116,13 +119,15 @@ impl Global {
         let directory = self.directory();
         let start = Instant::now();
         let mut has_said = false;
+        let mut turn = None;
         loop {
-            if let Some(lock) = directory.try_lock()? {
+            if let Some(lock) = Lock::try_take(&directory)? {
                 return Ok(Holder::Us(lock));
             }
             if let Ok(client) = self.connect_to_socket() {
                 return Ok(Holder::Server(client));
             }
+            turn = turn.or_else(|| Lock::await_turn(&directory));
             if start.elapsed() > Duration::from_secs(1) && !std::mem::replace(&mut has_said, true) {
                 print::note(format_args!("waiting for another command to finish with {}", self.store.display()));
             }

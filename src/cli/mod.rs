@@ -28,6 +28,7 @@ use tracing_subscriber::EnvFilter;
 
 use self::connection::Global;
 use crate::error::{Reason, Result};
+use crate::files::Stdout;
 
 /// Fits feature transformers, keeps every fit as an immutable version, and serves them over gRPC.
 ///
@@ -85,6 +86,8 @@ enum Command {
     Backup(store::Backup),
     /// Read the whole store, and exit with status 3 if any of it is damaged
     Check(store::Check),
+    /// Mend what is damaged in the store, record the loss of what cannot be mended, then check it
+    Repair(store::Repair),
     /// Exit with 0 if a server is ready to answer, or say why it is not
     Health(health::Health),
     #[command(subcommand, hide = true)]
@@ -111,10 +114,11 @@ pub fn run() -> ExitCode {
         global.server = None;
     }
     start_logging(&command);
-    match command.run(&global) {
+    let outcome = command.run(&global);
+    match print::finish().and(outcome) {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(3),
-        Err(error) if error.reason() == Reason::Cancelled && print::is_closed() => ExitCode::from(141),
+        Err(error) if error.reason() == Reason::Cancelled && Stdout::is_closed() => ExitCode::from(141),
         Err(error) => {
             print::note(format_args!("error: {error}"));
             ExitCode::FAILURE
@@ -129,6 +133,7 @@ impl Command {
             Self::Audit(command) => return command.run(global),
             Self::Verify(command) => return command.run(global),
             Self::Check(command) => return command.run(global),
+            Self::Repair(command) => return command.run(global),
             Self::Backup(command) => return command.run(global),
             Self::Serve(command) => command.run(global),
             Self::Init(command) => command.run(),

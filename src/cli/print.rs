@@ -5,25 +5,25 @@ use std::io::{ErrorKind, Write};
 
 use comfy_table::presets::NOTHING;
 use prost::Name;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::Value;
 
 use crate::error::{Context, Reason, Result};
+use crate::files::Stdout;
 use crate::grpc::{from_timestamp, json, pb};
 
 /// Writes a line to standard output.
 pub(super) fn line(text: impl Display) -> Result<()> {
-    let written = writeln!(std::io::stdout().lock(), "{text}");
-    let is_closed = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
-    written.context(if is_closed { Reason::Cancelled } else { Reason::Io }, "cannot write to standard output")
+    explain(Stdout.write_all(format!("{text}\n").as_bytes()))
 }
 
-/// Whether whoever was reading standard output has stopped, as `head` does.
-pub(super) fn is_closed() -> bool {
-    let stdout = std::io::stdout();
-    let mut polled = [PollFd::new(&stdout, PollFlags::OUT)];
-    poll(&mut polled, Some(&Timespec::default())).is_ok()
-        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+/// Writes whatever had to wait until the store was free.
+pub(super) fn finish() -> Result<()> {
+    explain(Stdout::finish())
+}
+
+fn explain(written: std::io::Result<()>) -> Result<()> {
+    let is_closed = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
+    written.context(if is_closed { Reason::Cancelled } else { Reason::Io }, "cannot write to standard output")
 }
 
 /// Writes a line to standard error. If nobody is reading that, it is no reason to stop.

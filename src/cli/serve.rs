@@ -119,6 +119,7 @@ impl Serve {
                 .because(format_args!("a server already holds {}", global.store.display()))
                 .remedy("Stop it, or give this one another `--store`"));
         };
+        lock.require_writable()?;
         let cache = self.limits.max_cache.map_or(Budget::default().cache, |size| size.as_u64() as usize);
         let registry = Registry::open(lock, Budget { cache, ..global.budget() })?;
         RUNTIME.block_on(async {
@@ -158,11 +159,7 @@ impl Serve {
                 fits: limits.max_fits.unwrap_or_else(|| (2 * rayon::current_num_threads()).max(8)),
                 bytes: limits.max_in_flight.map_or_else(Budget::in_flight, |size| size.as_u64() as usize),
             },
-            retention: Retention {
-                age: self.retain_for,
-                bytes: self.retain_size.map(|size| size.as_u64()),
-                keep_from: None,
-            },
+            retention: Retention { age: self.retain_for, bytes: self.retain_size.map(|size| size.as_u64()) },
             drain: self.drain,
             hub: link.clone().map(|link| Hub { client: Client::through(link), pipelines: self.pipelines.clone() }),
             link,

@@ -16,6 +16,7 @@ use flate2::write::GzEncoder;
 use tempfile::TempPath;
 
 use super::data::Format;
+use super::stdout::Stdout;
 use super::write_csv::CsvWriter;
 use super::write_parquet::ParquetWriter;
 use crate::error::{Context, Reason, Result};
@@ -95,7 +96,7 @@ impl Output {
         Ok(Self {
             format: path.map_or(Format::Text { gzip: false }, Format::of),
             delimiter: if name.trim_end_matches(".gz").ends_with(".tsv") { b'\t' } else { b',' },
-            sink: Some(file.map_or_else(|| Box::new(io::stdout()) as Sink, |file| Box::new(file))),
+            sink: Some(file.map_or_else(|| Box::new(Stdout) as Sink, |file| Box::new(file))),
             writer: None,
             name,
             replacement,

@@ -9,7 +9,9 @@ use super::pb;
 use crate::error::{Context, Reason, Result};
 use crate::frame::ValueType;
 use crate::pipeline::{Change, ColumnDrift, EncodingMove, FeatureTrace, StepTrace};
-use crate::registry::{AliasAction, AliasMove, Pipeline, Registry, Session, SplitRecord, Version, VersionRecord};
+use crate::registry::{
+    AliasAction, AliasMove, Findings, Pipeline, Registry, Session, SplitRecord, Version, VersionRecord,
+};
 use crate::steps::target::Method;
 use crate::store::journal::Record;
 
@@ -178,6 +180,7 @@ impl pb::Record {
         let rows = entity.into_iter().flat_map(|key| record.rows_of(key));
         Self {
             entity_rows: rows.map(|(row, _)| record.first_row + row + 1).collect(),
+            number: record.number,
             request_id: record.request_id,
             time: Some(to_timestamp(record.time)),
             pipeline: record.pipeline,
@@ -190,6 +193,12 @@ impl pb::Record {
             fingerprint: format!("{:032x}", u128::from_be_bytes(record.fingerprint)),
             entity_column: record.entities.map(|entities| entities.column).unwrap_or_default(),
         }
+    }
+}
+
+impl From<Findings> for pb::CheckResponse {
+    fn from(Findings { versions, records, torn, problems, losses }: Findings) -> Self {
+        Self { versions, records, problems, torn_writes: torn, losses }
     }
 }
 

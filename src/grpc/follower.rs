@@ -10,13 +10,14 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use tonic::Status;
+use tonic::{Status, Streaming};
 
 use super::client::Client;
 use super::{chunks, pb};
-use crate::error::{Reason, Result};
-use crate::registry::{Mirror, Offer, Shipper, Update};
-use crate::store::journal::Cursor;
+use crate::error::{Context, Error, Reason, Result};
+use crate::registry::{Mirror, Shipper, Update};
+use crate::store::journal::Origin;
+use crate::supervise;
 
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 /// A hub that answered will probably answer the same again.
@@ -55,22 +56,38 @@ pub(super) struct Follower {
     can_serve: watch::Sender<bool>,
     /// Set until the hub has been asked which records it has, after each time that it is reached anew.
     is_new_connection: AtomicBool,
+    /// Set once the hub has been told that it has everything. It must hear no more after that.
+    has_drained: AtomicBool,
     pub standing: Standing,
 }
 
 impl Follower {
     /// Starts both threads, which run until the process ends.
-    pub fn start(mirror: Mirror, hub: Hub) -> Arc<Self> {
-        let standing =
-            Standing { mirrored: Instant::now().into(), forwarded: Instant::now().into(), has_diverged: false.into() };
-        let (shipper, can_serve) = (Shipper::new(mirror.clone()).into(), watch::Sender::new(false));
-        let (runtime, is_new_connection) = (Handle::current(), false.into());
-        let follower = Arc::new(Self { hub, mirror, shipper, runtime, can_serve, is_new_connection, standing });
-        for work in [Self::keep_mirroring, Self::keep_forwarding] {
+    pub fn start(mirror: Mirror, hub: Hub) -> Result<Arc<Self>> {
+        let follower = Arc::new(Self {
+            hub,
+            shipper: Shipper::new(mirror.clone()).into(),
+            mirror,
+            runtime: Handle::current(),
+            can_serve: watch::Sender::new(false),
+            is_new_connection: false.into(),
+            has_drained: false.into(),
+            standing: Standing {
+                mirrored: Instant::now().into(),
+                forwarded: Instant::now().into(),
+                has_diverged: false.into(),
+            },
+        });
+        for (name, work) in [("mirror", Self::keep_mirroring as fn(&Self)), ("forwarder", Self::keep_forwarding)] {
             let follower = follower.clone();
-            std::thread::spawn(move || work(&follower));
+            supervise::spawn(name, move || work(&follower))?;
         }
-        follower
+        Ok(follower)
+    }
+
+    /// Fails while it lacks a pipeline that it was told to mirror.
+    pub fn readiness(&self) -> Result<()> {
+        self.mirror.readiness()
     }
 
     /// Completes once it has caught up, or has failed to and has an earlier copy to serve from.
@@ -85,6 +102,10 @@ impl Follower {
             while self.forward_journal().and_then(|()| self.forward_traffic()).is_err() {
                 std::thread::sleep(RETRY_EVERY);
             }
+            let shipper = self.shipper.lock();
+            self.has_drained.store(true, Relaxed);
+            // Without this the hub only goes on expecting the follower.
+            shipper.say_farewell(|shipment| self.send(shipment)).ok();
             done.send(()).ok();
         });
         tokio::time::timeout(patience, is_done).await.map(drop).map_err(|_| {
@@ -99,37 +120,69 @@ impl Follower {
         loop {
             let Err(error) = self.mirror_until_failure();
             self.can_serve.send_replace(self.mirror.has_caught_up());
-            if error.reason() == Reason::Diverged {
-                self.standing.has_diverged.store(true, Relaxed);
-                return tracing::error!(%error, "stopped mirroring; this store goes on serving what it has");
+            if error.reason() != Reason::Diverged {
+                warn_once(&mut last_failure, "cannot mirror the hub", &error);
+            } else if !self.standing.has_diverged.swap(true, Relaxed) {
+                tracing::error!(%error, "stopped mirroring until the hub agrees; this store goes on serving what it has");
             }
-            warn_once(&mut last_failure, "cannot mirror the hub", &error);
             std::thread::sleep(if error.reason() == Reason::Unavailable { RETRY_EVERY } else { RETRY_REFUSAL_EVERY });
         }
     }
 
     fn mirror_until_failure(&self) -> Result<std::convert::Infallible> {
-        let request = pb::WatchRequest { pipelines: self.hub.pipelines.clone() };
-        let mut updates = self.within(SILENCE, self.hub.client.fleet().watch(request))?.into_inner();
-        self.is_new_connection.store(true, Relaxed);
-        let mut offer = Some(Offer::default());
+        let (mut updates, offer) = self.agree_with_hub()?;
+        self.standing.has_diverged.store(false, Relaxed);
+        self.apply(offer)?;
+        self.mirror.note_caught_up()?;
+        loop {
+            *self.standing.mirrored.lock() = Instant::now();
+            self.can_serve.send_replace(true);
+            self.apply(self.next_round(&mut updates)?)?;
+        }
+    }
+
+    /// Starts to watch the hub, once that has everything that this store has. Gives all that it offers.
+    fn agree_with_hub(&self) -> Result<(Streaming<pb::WatchResponse>, Vec<Update>)> {
+        // The first round gives back alias moves, which can leave a version free to be deleted in the second.
+        for _ in 0..3 {
+            let request = pb::WatchRequest { pipelines: self.hub.pipelines.clone() };
+            let mut updates = self.within(SILENCE, self.hub.client.fleet().watch(request))?.into_inner();
+            self.is_new_connection.store(true, Relaxed);
+            let offer = self.next_round(&mut updates)?;
+            if !self.mirror.hand_back(&offer, |shipment| self.send(shipment))? {
+                return Ok((updates, offer));
+            }
+        }
+        Err(Reason::Diverged.because("the hub still lacks what this store has handed back"))
+    }
+
+    /// The updates up to the hub's next word that it has sent everything.
+    fn next_round(&self, updates: &mut Streaming<pb::WatchResponse>) -> Result<Vec<Update>> {
+        let mut round = Vec::new();
         while let Some(pb::WatchResponse { update }) = self.within(SILENCE, updates.message())? {
             if update.is_empty() {
-                offer.take().map_or(Ok(()), |offer| self.mirror.note_caught_up(&offer))?;
-                *self.standing.mirrored.lock() = Instant::now();
-                self.can_serve.send_replace(true);
-            } else {
-                let update = Update::from_bytes(&update)?;
-                offer.iter_mut().for_each(|offer| offer.note(&update));
-                self.mirror.apply(update, |reference| self.fetch(reference))?;
+                return Ok(round);
             }
+            round.push(Update::from_bytes(&update)?);
         }
         Err(Reason::Unavailable.because("the hub is shutting down"))
     }
 
+    /// A version that cannot be stored, as on a full disk, must not hold up a rollback that comes
+    /// after it. So moves to versions that are here go on, and the first failure is returned last.
+    fn apply(&self, updates: Vec<Update>) -> Result<()> {
+        let mut outcome = Ok(());
+        for update in updates {
+            if outcome.is_ok() || self.mirror.can_apply_alone(&update) {
+                outcome = outcome.and(self.mirror.apply(update, |reference| self.fetch(reference)));
+            }
+        }
+        outcome
+    }
+
     fn fetch(&self, reference: String) -> Result<Vec<u8>> {
-        let (mut chunks, mut bytes) =
-            (self.within(SILENCE, self.hub.client.fleet().fetch_fit(pb::FetchFitRequest { reference }))?, Vec::new());
+        let mut chunks = self.within(SILENCE, self.hub.client.fleet().fetch_fit(pb::FetchFitRequest { reference }))?;
+        let mut bytes = Vec::new();
         while let Some(reply) = self.within(SHIPMENT, chunks.get_mut().message())? {
             bytes.extend_from_slice(&reply.chunk);
         }
@@ -137,11 +190,13 @@ impl Follower {
     }
 
     fn keep_forwarding(&self) {
-        let (mut last_failure, mut traffic_sent) = (String::new(), Instant::now());
+        let mut last_failure = String::new();
+        let mut traffic_sent = Instant::now();
         loop {
             let mut forwarded = self.forward_journal();
             if forwarded.is_ok() && traffic_sent.elapsed() >= FORWARD_TRAFFIC_EVERY {
-                (forwarded, traffic_sent) = (self.forward_traffic(), Instant::now());
+                forwarded = self.forward_traffic();
+                traffic_sent = Instant::now();
             }
             match forwarded {
                 Ok(()) => last_failure.clear(),
@@ -154,6 +209,9 @@ impl Follower {
     fn forward_journal(&self) -> Result<()> {
         let start = Instant::now();
         let mut shipper = self.shipper.lock();
+        if self.has_drained.load(Relaxed) {
+            return Ok(());
+        }
         if self.is_new_connection.swap(false, Relaxed) {
             shipper.doubt();
         }
@@ -163,12 +221,14 @@ impl Follower {
     }
 
     fn forward_traffic(&self) -> Result<()> {
-        self.shipper.lock().ship_traffic(|shipment| self.send(shipment).map(drop))
+        let mut shipper = self.shipper.lock();
+        if self.has_drained.load(Relaxed) { Ok(()) } else { shipper.ship_traffic(|shipment| self.send(shipment)) }
     }
 
-    fn send(&self, shipment: Vec<u8>) -> Result<Cursor> {
+    fn send(&self, shipment: Vec<u8>) -> Result<Option<Origin>> {
         let requests = chunks(Bytes::from(shipment)).map(|chunk| pb::ForwardRequest { chunk });
-        self.within(SHIPMENT, self.hub.client.fleet().forward(tokio_stream::iter(requests)))?.get_ref().position.parse()
+        let reply = self.within(SHIPMENT, self.hub.client.fleet().forward(tokio_stream::iter(requests)))?;
+        serde_json::from_str(&reply.get_ref().position).context(Reason::NewerFormat, "cannot read the hub's reply")
     }
 
     fn within<T>(&self, patience: Duration, call: impl Future<Output = Result<T, Status>>) -> Result<T> {
@@ -178,7 +238,7 @@ impl Follower {
 }
 
 /// Logs a failure unless it is the same as the last.
-fn warn_once(last: &mut String, what: &str, error: &crate::error::Error) {
+fn warn_once(last: &mut String, what: &str, error: &Error) {
     if std::mem::replace(last, error.to_string()) != *last {
         tracing::warn!(%error, "{what}; trying again");
     }

@@ -16,7 +16,7 @@ use super::gate::Gate;
 use super::health::{Health, Probe};
 use crate::files::{Reloadable, Reloader};
 use crate::pipeline::drift;
-use crate::registry::Registry;
+use crate::registry::{Heard, Registry};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -75,9 +75,18 @@ pub(super) fn of_server(vitals: &Vitals) -> String {
         ("calls", pools.calls.used()),
         ("fits", pools.fits.used()),
         ("bytes", pools.bytes.used()),
+        ("memory", registry.pool().used()),
+        ("waiting_for_memory", registry.pool().waiting()),
         ("loaded_versions", registry.loaded_versions()),
     ] {
         in_use(&vec![("resource", resource.to_owned())], used as f64);
+    }
+
+    let silence = page.gauges("follower_silence_seconds", "On a hub, since it last heard from a follower");
+    for Heard { follower, caller, time } in registry.followers() {
+        // The caller's port changes with each connection, and would make a new series each time.
+        let caller = caller.rsplit_once(':').filter(|_| caller.contains("tcp:")).map_or(&*caller, |(host, _)| host);
+        silence(&vec![("follower", follower.to_string()), ("caller", caller.to_owned())], time.elapsed().as_secs_f64());
     }
 
     let expiry = page.gauges("certificate_expiry_timestamp_seconds", "When a certificate in use expires");

@@ -103,7 +103,7 @@ impl Server {
         let allowance = Allowance::of(if options.listen.is_some() { options.capacity.connections } else { 0 });
         options.capacity.connections = allowance.seated;
         let follower = match options.hub.clone() {
-            Some(hub) => Some(Follower::start(Mirror::new(registry.clone(), &hub.pipelines)?, hub)),
+            Some(hub) => Some(Follower::start(Mirror::new(registry.clone(), &hub.pipelines)?, hub)?),
             None => None,
         };
         if let Some(follower) = &follower {
@@ -175,7 +175,7 @@ impl Server {
         housekeeper.stop();
         let closed = registry.close().and(served.context(Reason::Internal, "the server failed"));
         match follower {
-            Some(follower) => follower.drain(options.drain).await.and(closed),
+            Some(follower) => follower.drain(options.drain).await.inspect(|()| registry.seal()).and(closed),
             None => closed,
         }
     }
@@ -184,7 +184,13 @@ impl Server {
     fn health(&self, closing: Cancel, pulse: Pulse) -> Health {
         let tls = self.options.encryption.tls().filter(|_| self.listeners.tcp.is_some()).cloned();
         let certificate = move || Some(format!("its certificate {}", tls.as_ref()?.current().validity.problem()?));
-        Health::new(closing).unless(certificate).unless(move || pulse.problem())
+        let registry = self.registry.clone();
+        let follower = self.follower.clone();
+        Health::new(closing)
+            .unless(certificate)
+            .unless(move || pulse.problem())
+            .unless(move || registry.journal().readiness().err())
+            .unless(move || follower.as_ref()?.readiness().err())
     }
 }
 

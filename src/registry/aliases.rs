@@ -142,20 +142,48 @@ impl Registry {
         }
         let (pipeline, alias, caller) = (pipeline.to_owned(), alias.to_owned(), caller.to_owned());
         let change = AliasMove { pipeline, alias, time: Timestamp::now(), action, version, previous, caller };
-        self.append_moves(history.len(), std::slice::from_ref(&change)).map(|()| change)
+        self.write_moves(history.len(), std::slice::from_ref(&change)).map(|()| change)
     }
 
-    /// Adds `moves` of one alias to its history, the first at `place`. The caller holds the writer's lock.
-    pub(super) fn append_moves(&self, place: usize, moves: &[AliasMove]) -> Result<()> {
+    /// Gives an alias a `history` that has every move of its present one. The caller holds the writer's lock.
+    pub(super) fn replace_history(&self, history: &[AliasMove]) -> Result<()> {
+        let Some(AliasMove { pipeline, alias, .. }) = history.last() else { return Ok(()) };
+        let known = self.pipeline(pipeline).unwrap_or_default();
+        let present = known.histories().get(alias).into_iter().flatten();
+        let place = present.zip(history).take_while(|(present, new)| present == new).count();
+        self.write_moves(place, &history[place..])
+    }
+
+    /// Makes `moves` the end of one alias's history, from `place` on. A full disk does not stop it.
+    /// The caller holds the writer's lock.
+    fn write_moves(&self, place: usize, moves: &[AliasMove]) -> Result<()> {
         let Some(AliasMove { pipeline, alias, version, .. }) = moves.last() else { return Ok(()) };
         let records: Vec<Vec<u8>> = moves.iter().map(keys::to_json).collect();
-        let edits = records
-            .iter()
-            .zip(place..)
-            .map(|(record, place)| Edit::Put(keys::alias_move(pipeline, alias, place), record));
-        self.catalog.commit(&edits.collect::<Vec<_>>())?;
-        self.update(|snapshot| moves.iter().for_each(|change| snapshot.pipeline_mut(pipeline).push(change.clone())));
+        let edits =
+            records.iter().zip(place..).map(|(record, at)| Edit::Put(keys::alias_move(pipeline, alias, at), record));
+        self.catalog.commit_urgently(&edits.collect::<Vec<_>>())?;
+        self.update(|snapshot| {
+            let pipeline = snapshot.pipeline_mut(pipeline);
+            pipeline.truncate_history(alias, place);
+            moves.iter().for_each(|change| pipeline.push(change.clone()));
+        });
         tracing::info!(pipeline, alias, version, "alias moved");
+        Ok(())
+    }
+
+    /// Numbers each alias's moves again if some are lost, or a new move could take an old one's place.
+    pub(super) fn close_up_histories(&self) -> Result<()> {
+        for (name, pipeline) in &self.pipelines() {
+            for (alias, moves) in pipeline.histories() {
+                let stored = self.catalog.keys(&keys::alias_moves(name, alias))?;
+                if stored.last() != Some(&keys::alias_move(name, alias, moves.len() - 1)) {
+                    let records: Vec<Vec<u8>> = moves.iter().map(keys::to_json).collect();
+                    let put = |(place, record)| Edit::Put(keys::alias_move(name, alias, place), record);
+                    let puts = records.iter().map(Vec::as_slice).enumerate().map(put);
+                    self.catalog.commit(&Vec::from_iter(stored.into_iter().map(Edit::Remove).chain(puts)))?;
+                }
+            }
+        }
         Ok(())
     }
 }

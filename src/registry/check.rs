@@ -1,25 +1,39 @@
 //! Reads the whole store, to find damage before a request does.
 
+use std::collections::BTreeSet;
+
 use super::{Registry, keys};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pipeline::{Fit, Plan};
-use crate::store::journal::Soundness;
+use crate::store::journal::Answerer;
 
 /// What a check found.
 #[derive(Debug, Default)]
 pub struct Findings {
     /// The versions that were loaded.
     pub versions: u64,
-    /// What is damaged, the journal aside.
+    /// The journal's whole records.
+    pub records: u64,
+    /// The journal's writes that were cut short. Their requests failed, so nothing is lost.
+    pub torn: u64,
+    /// What is damaged.
     pub problems: Vec<String>,
-    /// The journal.
-    pub journal: Soundness,
+    /// The losses that a repair has recorded.
+    pub losses: Vec<String>,
 }
 
 impl Registry {
-    /// Loads every version from disk, and reads every split and journal record.
+    /// Proves the catalog whole, loads every version from disk, reads every split and journal
+    /// record, and looks up each version that the journal names.
     pub fn check(&self) -> Result<Findings> {
-        let mut findings = Findings { journal: self.journal.check()?, ..Findings::default() };
+        let journal = self.journal.check()?;
+        let mut findings = Findings {
+            versions: 0,
+            records: journal.records,
+            torn: journal.torn,
+            problems: [self.catalog.check()?, journal.damage].concat(),
+            losses: journal.losses,
+        };
         for pipeline in self.pipelines().values() {
             findings.problems.extend(pipeline.unreadable.values().map(ToString::to_string));
             for version in pipeline.live() {
@@ -29,13 +43,40 @@ impl Registry {
                 }
             }
         }
-        for key in
-            self.catalog.keys("")?.iter().filter(|key| !key.starts_with(keys::VERSIONS) && !key.starts_with(keys::FITS))
-        {
-            let is_distribution = key.starts_with(keys::DISTRIBUTIONS) || key.starts_with(keys::TRAFFIC);
-            let error = if is_distribution { self.read_distribution(key).err() } else { self.catalog.get(key).err() };
-            findings.problems.extend(error.map(|error| format!("cannot read {key}: {error}")));
+        findings
+            .problems
+            .extend(self.unreadable_values()?.iter().map(|(key, error)| format!("cannot read {key}: {error}")));
+        for answerer in self.forgotten(journal.answerers) {
+            let is_recorded = self.catalog.size(&keys::forgotten(&answerer))?.is_some();
+            let list = if is_recorded { &mut findings.losses } else { &mut findings.problems };
+            list.push(describe(&answerer));
         }
         Ok(findings)
     }
+
+    /// The keys, of anything but versions and their fits, whose values cannot be read.
+    pub(super) fn unreadable_values(&self) -> Result<Vec<(String, Error)>> {
+        let read = |key: &str| match key.starts_with(keys::DISTRIBUTIONS) || key.starts_with(keys::TRAFFIC) {
+            true => self.read_distribution(key).map(drop),
+            false if key.starts_with(keys::TOMBSTONES) => self.catalog.read_json::<serde_json::Value>(key).map(drop),
+            false => self.catalog.get(key).map(drop),
+        };
+        let keys = self.catalog.keys("")?.into_iter();
+        let others = keys.filter(|key| !key.starts_with(keys::VERSIONS) && !key.starts_with(keys::FITS));
+        Ok(others.filter_map(|key| read(&key).err().map(|error| (key, error))).collect())
+    }
+
+    /// Those of `answerers` that the catalog lacks, or has another fit for.
+    pub(super) fn forgotten(&self, answerers: BTreeSet<Answerer>) -> impl Iterator<Item = Answerer> {
+        answerers.into_iter().filter(|Answerer { pipeline, version, digest }| {
+            let pipeline = self.pipeline(pipeline).unwrap_or_default();
+            *version > 0
+                && !pipeline.unreadable.contains_key(version)
+                && pipeline.versions().get(version).is_none_or(|known| known.record.digest != *digest)
+        })
+    }
+}
+
+pub(super) fn describe(Answerer { pipeline, version, digest }: &Answerer) -> String {
+    format!("the catalog lacks {pipeline}@{version} with the digest {digest}, which the journal says has answered")
 }

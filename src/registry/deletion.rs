@@ -10,7 +10,7 @@ use super::version::{Version, VersionRecord};
 use super::{Registry, keys};
 use crate::error::{Reason, Result, some_of};
 use crate::store::Edit;
-use crate::store::journal::{Cursor, Filter};
+use crate::store::journal::{FIRST_NUMBER, Filter};
 
 /// Whether children and journal records stop a deletion. An alias always does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub enum Protection {
 
 impl Registry {
     /// Removes a version's fit and statistics, and leaves a tombstone with its digest, spec and
-    /// lineage. Its number is never used again.
+    /// lineage. What it learned is then in no file of the store, and its number is never used again.
     pub fn delete(&self, reference: Reference<'_>, protection: Protection) -> Result<Arc<Version>> {
         let _writing = self.begin_change()?;
         let version = self.resolve(reference)?;
@@ -60,7 +60,7 @@ impl Registry {
         for prefix in prefixes {
             edits.extend(self.catalog.keys(&prefix)?.into_iter().map(Edit::Remove));
         }
-        self.catalog.commit(&edits)?;
+        self.catalog.purge(&edits)?;
         self.update(|snapshot| snapshot.pipeline_mut(pipeline).put(tombstone.clone()));
         tracing::info!(version = %tombstone.record, "deleted");
         Ok(tombstone)
@@ -68,7 +68,7 @@ impl Registry {
 
     /// The spec in a deleted version's tombstone.
     pub fn tombstone_spec(&self, record: &VersionRecord) -> Result<Value> {
-        keys::read_json(&self.catalog, &keys::tombstone(&record.pipeline, record.number)).map(Option::unwrap_or_default)
+        self.catalog.read_json(&keys::tombstone(&record.pipeline, record.number)).map(Option::unwrap_or_default)
     }
 
     fn check_unused(&self, record: &VersionRecord, protection: Protection) -> Result<()> {
@@ -88,13 +88,12 @@ impl Registry {
         }
         let filter =
             Filter { pipeline: Some(record.pipeline.clone()), version: Some(record.number), ..Filter::default() };
-        let found = self.journal.search(&filter, Cursor::default(), 1)?;
+        let found = self.journal.search(&filter, FIRST_NUMBER, 1)?;
         match (found.records.first(), found.damage.first()) {
             (None, None) => Ok(()),
-            (None, Some(damage)) => refuse(
-                format!("may have answered requests: the journal is damaged, and {damage}"),
-                "To delete it anyway, use `--force`",
-            ),
+            (None, Some(damage)) => {
+                refuse(format!("may have answered requests: {damage}"), "To delete it anyway, use `--force`")
+            }
             (Some(first), _) => refuse(
                 format!("has answered requests in the journal, the first at {:.0}", first.time),
                 "Without it they can still be traced, but not verified. To delete it anyway, use `--force`",

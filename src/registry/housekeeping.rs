@@ -5,11 +5,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, Sender};
-use jiff::Timestamp;
 
 use super::Registry;
-use crate::error::{Context, Reason, Result};
-use crate::store::journal::Retention;
+use crate::error::Result;
+use crate::store::journal::{Retention, SteadyClock};
+use crate::supervise;
 
 const COUNT_EVERY: Duration = Duration::from_millis(10);
 const MAINTAIN_JOURNAL_EVERY: Duration = Duration::from_secs(2);
@@ -18,41 +18,32 @@ const SAVE_TRAFFIC_EVERY: Duration = Duration::from_secs(30);
 /// Traffic is saved early once it is spread over this many versions, which bounds its memory.
 const MOST_UNSAVED_WINDOWS: usize = 64;
 
-/// A thread that counts and saves traffic, indexes the journal and applies retention.
+/// A thread that counts and saves traffic, packs the journal and applies retention.
 pub struct Housekeeper {
     stop: Sender<()>,
     thread: JoinHandle<()>,
+}
+
+struct Chores {
+    registry: Arc<Registry>,
+    retention: Retention,
+    /// Only a retention by age needs one.
+    clock: Option<SteadyClock>,
+    maintained: Instant,
+    saved: Instant,
 }
 
 impl Housekeeper {
     /// Starts the thread.
     pub fn start(registry: Arc<Registry>, retention: Retention) -> Result<Self> {
         let (stop, stopped) = crossbeam_channel::bounded(0);
-        let run =
-            move || {
-                let (mut maintained, mut saved) = (Instant::now(), Instant::now());
-                while stopped.recv_timeout(COUNT_EVERY) == Err(RecvTimeoutError::Timeout) {
-                    let following = *registry.following.lock();
-                    if registry.traffic.count() > MOST_UNSAVED_WINDOWS || saved.elapsed() >= SAVE_TRAFFIC_EVERY {
-                        let cutoff = retention.age.and_then(|age| Timestamp::now().checked_sub(age).ok());
-                        report(registry.save_traffic().and_then(|()| {
-                            cutoff.map_or(Ok(()), |time| registry.forget_traffic_before(time, following))
-                        }));
-                        saved = Instant::now();
-                    }
-                    if maintained.elapsed() >= MAINTAIN_JOURNAL_EVERY {
-                        report(registry.maintain_journal(Retention {
-                            keep_from: following.map(|state| state.journal_sent),
-                            ..retention
-                        }));
-                        maintained = Instant::now();
-                    }
-                }
-            };
-        let thread = std::thread::Builder::new()
-            .name("housekeeper".into())
-            .spawn(run)
-            .context(Reason::Io, "cannot start a thread")?;
+        let clock = retention.age.map(|_| SteadyClock::resume(&registry.journal)).transpose()?;
+        let mut chores = Chores { registry, retention, clock, maintained: Instant::now(), saved: Instant::now() };
+        let thread = supervise::spawn("housekeeper", move || {
+            while stopped.recv_timeout(COUNT_EVERY) == Err(RecvTimeoutError::Timeout) {
+                chores.do_those_due();
+            }
+        })?;
         Ok(Self { stop, thread })
     }
 
@@ -62,6 +53,39 @@ impl Housekeeper {
         if self.thread.join().is_err() {
             tracing::error!("housekeeping had stopped early");
         }
+    }
+}
+
+impl Chores {
+    fn do_those_due(&mut self) {
+        if self.registry.traffic.count() > MOST_UNSAVED_WINDOWS || self.saved.elapsed() >= SAVE_TRAFFIC_EVERY {
+            report(self.forget_traffic());
+            report(self.registry.save_traffic());
+            report(self.registry.roster.forget_the_silent(&self.registry.catalog));
+            self.saved = Instant::now();
+        }
+        if self.maintained.elapsed() >= MAINTAIN_JOURNAL_EVERY {
+            // Packing comes first so that sizes are final, but on a full disk only retention can make it room.
+            report(self.registry.journal.pack());
+            report(self.retain_journal());
+            self.maintained = Instant::now();
+        }
+    }
+
+    fn forget_traffic(&mut self) -> Result<()> {
+        let now = self.clock.as_mut().map(|clock| clock.now(&self.registry.journal));
+        let Some(cutoff) = now.zip(self.retention.age).and_then(|(now, age)| now.checked_sub(age).ok()) else {
+            return Ok(());
+        };
+        let following = *self.registry.following.lock();
+        self.registry.forget_traffic_before(cutoff, following)
+    }
+
+    fn retain_journal(&mut self) -> Result<()> {
+        let journal = &self.registry.journal;
+        let now = self.clock.as_mut().map(|clock| clock.now(journal)).unwrap_or_default();
+        let keep_from = self.registry.following.lock().map_or(u64::MAX, |state| state.journal_sent);
+        journal.retain(self.retention, now, keep_from)
     }
 }
 

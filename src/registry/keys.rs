@@ -3,11 +3,10 @@
 //! Numbers are padded so that keys sort as they do. Names cannot hold a slash.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use crate::digest::Digest;
-use crate::error::{Context, Reason, Result};
-use crate::store::Catalog;
+use crate::store::journal::Answerer;
 
 pub(super) const VERSIONS: &str = "version/";
 pub(super) const FITS: &str = "fit/";
@@ -16,12 +15,19 @@ pub(super) const TRAFFIC: &str = "traffic/";
 pub(super) const DISTRIBUTIONS: &str = "distribution/";
 /// A `Following`, in a store that mirrors a hub.
 pub(super) const FOLLOWING: &str = "following";
-/// On a hub, what [`relayed`] starts with.
-pub(super) const RELAYED: &str = "relayed/";
+/// A `Restored`, in a store that was.
+pub(super) const RESTORED: &str = "restored";
+pub(super) const FOLLOWERS: &str = "follower/";
+pub(super) const TOMBSTONES: &str = "tombstone/";
 
-/// A follower and the place of the last of its records that retention has removed.
-pub(super) fn relayed(follower: uuid::Uuid) -> String {
-    format!("{RELAYED}{follower}")
+/// On a hub, a follower's id and who it called as.
+pub(super) fn follower(follower: Uuid) -> String {
+    format!("{FOLLOWERS}{follower}")
+}
+
+/// Says that a repair has recorded the loss of a version that the journal names.
+pub(super) fn forgotten(Answerer { pipeline, version, digest }: &Answerer) -> String {
+    format!("forgotten/{pipeline}/{version:020}/{digest}")
 }
 
 /// A `VersionRecord`.
@@ -36,12 +42,17 @@ pub(super) fn fit(pipeline: &str, number: u64) -> String {
 
 /// A deleted version's spec, as JSON.
 pub(super) fn tombstone(pipeline: &str, number: u64) -> String {
-    format!("tombstone/{pipeline}/{number:020}")
+    format!("{TOMBSTONES}{pipeline}/{number:020}")
+}
+
+/// The prefix of an alias's moves.
+pub(super) fn alias_moves(pipeline: &str, alias: &str) -> String {
+    format!("{ALIAS_MOVES}{pipeline}/{alias}/")
 }
 
 /// An `AliasMove`, by its place in the alias's history.
 pub(super) fn alias_move(pipeline: &str, alias: &str, place: usize) -> String {
-    format!("{ALIAS_MOVES}{pipeline}/{alias}/{place:020}")
+    format!("{}{place:020}", alias_moves(pipeline, alias))
 }
 
 /// A `SplitRecord`. With a blank `name`, the prefix of all that belong to `origin`.
@@ -59,14 +70,24 @@ pub(super) fn traffic(pipeline: &str, number: u64) -> String {
     format!("{TRAFFIC}{pipeline}/{number:020}/")
 }
 
-/// The distribution of a version's traffic in one hour, counted from 1970.
-pub(super) fn traffic_window(pipeline: &str, number: u64, hour: i64) -> String {
-    format!("{}{hour:010}", traffic(pipeline, number))
+/// The distribution of a version's traffic in one hour, counted from 1970. On a follower each
+/// `run` has its own, so that copies of its store never count the same rows or replace each other's.
+pub(super) fn traffic_window(pipeline: &str, number: u64, run: Option<u64>, hour: i64) -> String {
+    format!("{}{}", traffic(pipeline, number), window(run, hour))
 }
 
-/// On a hub, one follower's share of such a window.
-pub(super) fn relayed_window(pipeline: &str, number: u64, follower: uuid::Uuid, hour: i64) -> String {
-    format!("{}{follower}/{hour:010}", traffic(pipeline, number))
+/// On a hub, a follower's window.
+pub(super) fn relayed_window(pipeline: &str, number: u64, follower: Uuid, run: Option<u64>, hour: i64) -> String {
+    format!("{}{follower}/{}", traffic(pipeline, number), window(run, hour))
+}
+
+fn window(run: Option<u64>, hour: i64) -> String {
+    run.map_or_else(|| format!("{hour:010}"), |run| format!("run-{run}/{hour:010}"))
+}
+
+/// The run in the key of a traffic window.
+pub(super) fn run_of(key: &str) -> Option<u64> {
+    key.rsplit('/').nth(1)?.strip_prefix("run-")?.parse().ok()
 }
 
 /// The pipeline and number in the key of a version or a traffic window.
@@ -82,15 +103,4 @@ pub(super) fn hour_of(key: &str) -> i64 {
 
 pub(super) fn to_json(record: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(record).expect("records are plain data")
-}
-
-pub(super) fn read_json<T: DeserializeOwned>(catalog: &Catalog, key: &str) -> Result<Option<T>> {
-    let parse =
-        |bytes: Vec<u8>| serde_json::from_slice(&bytes).context(Reason::Damaged, format_args!("cannot read {key:?}"));
-    catalog.get(key)?.map(parse).transpose()
-}
-
-/// Every record whose key starts with `prefix`, in order.
-pub(super) fn read_all<T: DeserializeOwned>(catalog: &Catalog, prefix: &str) -> Result<Vec<T>> {
-    catalog.keys(prefix)?.iter().filter_map(|key| read_json(catalog, key).transpose()).collect()
 }

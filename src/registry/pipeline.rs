@@ -78,9 +78,9 @@ impl Pipeline {
         self.with_digits(&digest.hex()).find(|version| version.record.deleted.is_none())
     }
 
-    /// The number for a new version.
-    pub(super) fn next_number(&self) -> u64 {
-        self.versions.keys().next_back().max(self.unreadable.keys().next_back()).map_or(1, |last| last + 1)
+    /// The highest number that has been given out; zero if none has.
+    pub(super) fn highest_number(&self) -> u64 {
+        self.versions.keys().next_back().max(self.unreadable.keys().next_back()).copied().unwrap_or(0)
     }
 
     /// Adds a version, or puts its tombstone in its place.
@@ -88,6 +88,14 @@ impl Pipeline {
         self.digests.insert((version.record.digest.hex().to_owned(), version.record.number));
         self.unreadable.remove(&version.record.number);
         self.versions.insert(version.record.number, version);
+    }
+
+    /// Forgets an alias's moves from `place` on, until [`Self::push`] gives it its latest.
+    pub(super) fn truncate_history(&mut self, alias: &str, place: usize) {
+        if let Some(target) = self.target_of(alias) {
+            self.targets.remove(&(target, alias.to_owned()));
+        }
+        self.histories.get_mut(alias).into_iter().for_each(|moves| moves.truncate(place));
     }
 
     /// Adds the latest move of an alias.

@@ -1,10 +1,11 @@
 //! Answers transforms: compute, write the journal, then reply.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::RecordBatch;
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use super::Registry;
 use super::reference::{Reference, check_digits};
@@ -15,6 +16,10 @@ use crate::frame::{Code, ColumnSet, Dictionary, Features, Missing, header, read_
 use crate::limits;
 use crate::pipeline::{Plan, Transformed};
 use crate::store::journal::{Entities, Record, fingerprint_batch, fingerprint_rows};
+
+/// The next call's id. Ids start at random, so that no two processes share one, and then count, so
+/// that they take no room in a packed journal.
+static NEXT_CALL: LazyLock<AtomicU64> = LazyLock::new(|| Uuid::now_v7().as_u64_pair().1.into());
 
 /// What a caller asks for, once for a whole call or stream. Blank text means not given.
 #[derive(Debug, Clone, Default)]
@@ -38,7 +43,7 @@ pub struct Session {
     /// Held from first use, so that a stream outlasts its version's deletion.
     plan: Option<Arc<Plan>>,
     call: Call,
-    id: [u8; 8],
+    id: u64,
     rows: usize,
 }
 
@@ -67,12 +72,11 @@ impl Registry {
                 ))
                 .remedy("Ask for the version that the model was trained on"));
         }
-        // The last eight bytes of a version 7 UUID are random but for its two variant bits.
-        let uuid = uuid::Uuid::now_v7();
         if call.request_id.is_empty() {
-            call.request_id = uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned();
+            call.request_id = Uuid::now_v7().hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned();
         }
-        let (plan, id) = (version.plan.load_full(), uuid.as_u64_pair().1.to_be_bytes());
+        let plan = version.plan.load_full();
+        let id = NEXT_CALL.fetch_add(1, Relaxed);
         Ok(Session { registry: self.clone(), version, plan, call, id, rows: 0 })
     }
 }
@@ -110,7 +114,8 @@ impl Session {
         let Transformed { features, unseen, inputs } = plan.transform(batch).map_err(numbered)?;
         let entities = self.entities(batch, &features).map_err(numbered)?;
         let time = Timestamp::now();
-        self.registry.journal.append(&Record {
+        self.registry.journal.append(Record {
+            number: 0,
             time,
             request_id: self.call.request_id.clone(),
             caller: self.call.caller.clone(),
@@ -123,7 +128,7 @@ impl Session {
             rows: features.rows() as u64,
             fingerprint: fingerprint_batch(features.column_major()),
             entities,
-            relay: None,
+            origin: None,
         })?;
         if !self.version.is_draft() && features.rows() > 0 {
             self.registry.traffic.offer(self.version.clone(), plan, time, inputs);

@@ -28,7 +28,7 @@ impl Snapshot {
             let (name, number) =
                 keys::version_of(&key).ok_or_else(|| Reason::Damaged.because(format_args!("{key:?} is not a key")))?;
             let pipeline = snapshot.pipeline_mut(name);
-            match keys::read_json::<VersionRecord>(catalog, &key) {
+            match catalog.read_json::<VersionRecord>(&key) {
                 Ok(record) => record.into_iter().for_each(|record| pipeline.put(Version::new(record))),
                 Err(error) => drop(
                     pipeline
@@ -37,7 +37,7 @@ impl Snapshot {
                 ),
             }
         }
-        for change in keys::read_all::<AliasMove>(catalog, keys::ALIAS_MOVES)? {
+        for change in catalog.read_all::<AliasMove>(keys::ALIAS_MOVES)? {
             snapshot.pipeline_mut(&change.pipeline).push(change);
         }
         Ok(snapshot)

@@ -13,7 +13,7 @@ use super::traffic::traffic_bytes;
 use super::version::{Lineage, Version, VersionRecord};
 use super::versions::{Candidate, Stored};
 use super::{Registry, keys};
-use crate::error::{Error, Reason, Result, some_of};
+use crate::error::{Error, Reason, Result, some_of, unless_damaged};
 use crate::memory::{Job, Leased};
 use crate::pipeline::{Distribution, Observation, Plan, Resmoothing};
 use crate::steps::target::{Method, Smoothing};
@@ -92,10 +92,15 @@ impl Registry {
         // without it, and made again if another call has changed the old one meanwhile.
         loop {
             job.cancel().check()?;
-            let before: Option<SplitRecord> = keys::read_json(&self.catalog, &record_key)?;
+            let before: Option<SplitRecord> = self.catalog.read_json(&record_key)?;
             self.require_live(record)?;
             let (split, bytes) = match (before.clone(), existing) {
-                (Some(split), _) if split.parts == [part.as_str()] => return Ok(Observed { split, is_new: false }),
+                (Some(split), _) if split.parts == [part.as_str()] => {
+                    if unless_damaged(self.named_split(job, &distribution_key(record, name)))?.flatten().is_some() {
+                        return Ok(Observed { split, is_new: false });
+                    }
+                    encode(job, name, split.parts, &observation.distribution)?
+                }
                 (None, _) | (_, Existing::Replace) => encode(job, name, vec![part.clone()], &observation.distribution)?,
                 (Some(split), _) if split.parts.contains(&part) => return Ok(Observed { split, is_new: false }),
                 (Some(split), Existing::Append) => {
@@ -109,7 +114,7 @@ impl Registry {
                 }
             };
             let _writing = self.begin_change_to(record)?;
-            if keys::read_json(&self.catalog, &record_key)? == before {
+            if self.catalog.read_json(&record_key)? == before {
                 let data = Edit::Put(distribution_key(record, name), &bytes);
                 self.catalog.commit(&[data, Edit::Put(record_key, &keys::to_json(&split))])?;
                 return Ok(Observed { split, is_new: true });
@@ -154,7 +159,7 @@ impl Registry {
 
     /// The named splits of a version and its relatives.
     pub fn splits(&self, record: &VersionRecord) -> Result<Vec<SplitRecord>> {
-        keys::read_all(&self.catalog, &keys::split(&record.pipeline, record.origin(), ""))
+        self.catalog.read_all(&keys::split(&record.pipeline, record.origin(), ""))
     }
 
     /// About the memory that it takes to read a version's split `name`.
@@ -244,8 +249,8 @@ impl Registry {
         // The child's training file is its parent's.
         let Lineage { source, source_fingerprint, decimal_comma, .. } = parent.record.lineage.clone();
         let lineage = Lineage { source, source_fingerprint, decimal_comma, ..lineage };
-        self.require_live(&parent.record)?;
-        self.store(&parent.record.pipeline, child, lineage)
+        let _writing = self.begin_change_to(&parent.record)?;
+        self.add(&parent.record.pipeline, child, lineage)
     }
 
     pub(super) fn read_distribution(&self, key: &str) -> Result<Option<Distribution>> {

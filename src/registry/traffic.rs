@@ -152,17 +152,23 @@ impl Registry {
     pub(super) fn forget_traffic_before(&self, time: Timestamp, following: Option<Following>) -> Result<()> {
         let first_kept = following.map_or(hour(time), |state| state.traffic_sent_before.min(hour(time)));
         let old = self.catalog.keys(keys::TRAFFIC)?.into_iter().filter(|key| keys::hour_of(key) < first_kept);
-        self.catalog.commit(&old.map(Edit::Remove).collect::<Vec<_>>())
+        let removals: Vec<_> = old.map(Edit::Remove).collect();
+        if !removals.is_empty() {
+            self.catalog.commit_urgently(&removals)?;
+            tracing::info!("`--retain-for` removed {} traffic windows from before {time:.0}", removals.len());
+        }
+        Ok(())
     }
 
     fn add_to_stored(&self, windows: &HashMap<Window, Distribution>) -> Result<()> {
         let Some(largest) = windows.values().map(Distribution::bytes).max() else { return Ok(()) };
         let _writing = self.writer.lock();
         let _room = self.pool().urgent(2 * largest)?;
+        let run = self.following.lock().map(|state| state.run);
         let mut values = Vec::new();
         for ((pipeline, number, hour), counted) in windows {
             if self.pipeline(pipeline)?.versions()[number].record.deleted.is_none() {
-                let key = keys::traffic_window(pipeline, *number, *hour);
+                let key = keys::traffic_window(pipeline, *number, run, *hour);
                 let mut total =
                     unless_damaged(self.read_distribution(&key))?.flatten().unwrap_or_else(|| counted.blank());
                 total.absorb(counted)?;

@@ -8,12 +8,11 @@ use arrow_array::{BooleanArray, RecordBatch};
 use super::Registry;
 use super::reference::Reference;
 use super::serving::read_entities;
-use crate::cancel::Cancel;
 use crate::error::{Context, Error, Reason, Result};
 use crate::frame::{Features, header, loose_name};
 use crate::memory::{Job, Lease, Leased};
 use crate::pipeline::Plan;
-use crate::store::journal::{Cursor, Filter, Record, fingerprint_batch, fingerprint_rows};
+use crate::store::journal::{FIRST_NUMBER, Filter, Record, fingerprint_batch, fingerprint_rows};
 
 const PART_CELLS: usize = 1 << 21;
 
@@ -63,22 +62,17 @@ enum Expected {
 }
 
 impl Registry {
-    /// As [`Self::verifier_for`], as a job that cannot be cancelled.
-    pub fn verifier(&self, request_id: &str, entity: Option<&str>) -> Result<Verifier> {
-        self.verifier_for(self.pool().job(Cancel::default()), request_id, entity)
-    }
-
     /// Starts to verify the request `request_id`, or only its rows with a canonical `entity` key.
-    pub fn verifier_for(&self, job: Job, request_id: &str, entity: Option<&str>) -> Result<Verifier> {
+    pub fn verifier(&self, job: Job, request_id: &str, entity: Option<&str>) -> Result<Verifier> {
         let filter =
             Filter { request_id: Some(request_id.to_owned()), entity: entity.map(str::to_owned), ..Filter::default() };
         let mut calls: Vec<Vec<Record>> = Vec::new();
         let mut places = HashMap::new();
-        let mut next = Some(Cursor::default());
+        let mut next = Some(FIRST_NUMBER);
         let mut damage = None;
-        while let Some(cursor) = next {
-            let mut page = self.journal.search(&filter, cursor, usize::MAX)?;
-            damage = damage.or(page.damage.pop_first());
+        while let Some(from) = next {
+            let page = self.journal.search(&filter, from, usize::MAX)?;
+            damage = damage.or(page.damage.into_iter().next());
             let mut bytes = 0;
             for record in page.records {
                 let record = if entity.is_some() { record } else { Record { entities: None, ..record } };

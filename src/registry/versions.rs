@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::budget::Budget;
 use super::reference::check_name;
 use super::version::{Lineage, Parent, Version, VersionRecord};
 use super::{Registry, keys};
 use crate::digest::Digest;
-use crate::error::{Reason, Result};
+use crate::error::{Reason, Result, unless_damaged};
 use crate::pipeline::{Fit, Plan};
 use crate::store::Edit;
 
-/// The oldest drafts are evicted beyond this many, or this many bytes of fits.
+/// The oldest drafts are evicted beyond this many, or beyond [`Budget::drafts`].
 const MOST_DRAFTS: usize = 256;
-const DRAFT_BYTES: usize = 256 << 20;
 
 /// A fit on its way into a pipeline.
 #[derive(Debug)]
@@ -64,14 +64,39 @@ pub struct Stored {
 
 impl Registry {
     /// Stores a fit as the pipeline's next version, unless it already has one with this digest.
+    /// If that one is damaged, it is mended.
     pub fn store(&self, pipeline: &str, candidate: Candidate, lineage: Lineage) -> Result<Stored> {
         let _writing = self.begin_change()?;
+        self.add(pipeline, candidate, lineage)
+    }
+
+    /// As [`Self::store`]. The caller holds the writer's lock.
+    pub(super) fn add(&self, pipeline: &str, candidate: Candidate, lineage: Lineage) -> Result<Stored> {
         let known = self.pipeline(pipeline).unwrap_or_default();
         if let Some(version) = known.with_digest(candidate.digest) {
-            return Ok(Stored { version: version.clone(), is_new: false });
+            let version = match unless_damaged(self.fit_bytes(version))? {
+                Some(_) => version.clone(),
+                None => self.mend(version.record.clone(), candidate)?,
+            };
+            return Ok(Stored { version, is_new: false });
         }
-        let record = self.record(pipeline, known.next_number(), &candidate, lineage)?;
+        for &number in known.unreadable.keys() {
+            if unless_damaged(self.catalog.get(&keys::fit(pipeline, number)))?.flatten().as_ref()
+                == Some(&candidate.bytes)
+            {
+                let record = self.record(pipeline, number, &candidate, lineage)?;
+                return Ok(Stored { version: self.mend(record, candidate)?, is_new: false });
+            }
+        }
+        let record = self.record(pipeline, self.next_number(&known)?, &candidate, lineage)?;
         Ok(Stored { version: self.insert(record, Some(candidate))?, is_new: true })
+    }
+
+    /// Stores a damaged version again. The caller holds the writer's lock.
+    fn mend(&self, record: VersionRecord, candidate: Candidate) -> Result<Arc<Version>> {
+        let version = self.insert(record, Some(candidate))?;
+        tracing::warn!("{} was damaged, and is now mended", version.record);
+        Ok(version)
     }
 
     /// Puts a version on disk, in the cache and in the snapshot. The caller holds the writer's lock.
@@ -103,7 +128,7 @@ impl Registry {
             let bytes = |drafts: &[Arc<Version>]| {
                 drafts.iter().chain([&version]).map(|draft| draft.record.bytes).sum::<usize>()
             };
-            while drafts.len() >= MOST_DRAFTS || (!drafts.is_empty() && bytes(drafts) > DRAFT_BYTES) {
+            while drafts.len() >= MOST_DRAFTS || (!drafts.is_empty() && bytes(drafts) > Budget::drafts()) {
                 drafts.remove(0);
             }
             drafts.push(version.clone());

@@ -1,17 +1,26 @@
 //! A copy of a store, as a sequence of keys and values that can cross a network.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::catalog::{Catalog, Edit};
-use super::directory::{Directory, Lock};
+use super::catalog::{self, Catalog, Edit, Entries};
+use super::directory::{BIRTH, Directory};
 use super::disk::{self, explain};
-use super::journal::Journal;
+use super::journal::{Journal, write_mark};
+use super::lock::Lock;
+use super::open::{declare_format, prepare};
 use crate::error::{Context, Reason, Result, unless_damaged};
 
-/// What the key of a journal segment starts with. No key of the catalog does.
-const SEGMENT: &str = "journal:";
+/// What the key of a journal's file starts with. No key of the catalog has a colon there.
+const JOURNAL_FILE: &str = "journal:";
+/// The key of the number that the journal should reach.
+const JOURNAL_END: &str = "journal-end:";
+/// What the key of damage in the journal starts with. The rest describes it.
+const JOURNAL_DAMAGE: &str = "the journal lacks";
+/// What the name of a directory starts with while a copy is built in it.
+const BUILDING: &str = ".fitstore-partial-";
 /// Entries are committed together until they have this many bytes.
 const COMMIT_BYTES: usize = 1 << 20;
 
@@ -25,20 +34,27 @@ pub struct Entry {
     pub value: Option<Vec<u8>>,
 }
 
-/// Everything in a store. The journal is cut off first, so each record's version is in the copy.
-pub fn back_up(catalog: &Catalog, journal: &Journal) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
-    let segment = |(id, bytes)| Entry { key: format!("{SEGMENT}{id}"), value: Some(bytes) };
-    let segments = journal.freeze()?.map(move |read| read.map(segment));
-    let entries = catalog.freeze()?.map(|(key, value)| Ok(Entry { key, value: unless_damaged(value)? }));
-    Ok(entries.chain(segments))
+/// Gives `send` everything in a store. The catalog is taken last, so that it has each record's
+/// version, and accounts for whatever retention has removed meanwhile.
+pub fn back_up(catalog: &Catalog, journal: &Journal, mut send: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+    let (end, damage) =
+        journal.back_up(|name, bytes| send(Entry { key: format!("{JOURNAL_FILE}{name}"), value: Some(bytes) }))?;
+    send(Entry { key: JOURNAL_END.to_owned(), value: Some(end.to_string().into_bytes()) })?;
+    damage.into_iter().try_for_each(|key| send(Entry { key, value: None }))?;
+    // Without this key the copy knows that it is one.
+    let mut entries = catalog.freeze()?.filter(|(key, _)| key != BIRTH);
+    entries.try_for_each(|(key, value)| send(Entry { key, value: unless_damaged(value)? }))
 }
 
-/// Builds a store from a copy. It gets its name only once it is whole.
+/// Builds a store from a copy. It gets its name only once it is whole, and is removed if it is dropped before that.
 pub struct Restore {
     catalog: Catalog,
     lock: Lock,
     building: TempDir,
+    /// Held on `building`, so that one which a killed process left can be told from one in use.
+    _in_use: File,
     target: PathBuf,
+    has_journal: bool,
     pending: Vec<(String, Vec<u8>)>,
     pending_bytes: usize,
 }
@@ -46,23 +62,48 @@ pub struct Restore {
 impl Restore {
     /// Starts on `target`, which must be absent or empty.
     pub fn create(target: &Path) -> Result<Self> {
-        if target.exists() && !disk::list(target)?.is_empty() {
+        if !disk::list(target)?.is_empty() {
             return Err(Reason::InvalidRequest
                 .because(format_args!("{} is not empty", target.display()))
                 .remedy("Name a new directory"));
         }
         let target = explain(std::path::absolute(target), "resolve", target)?;
         let parent = target.parent().unwrap_or(&target);
-        let building = explain(tempfile::Builder::new().prefix(".fitstore-").tempdir_in(parent), "write to", parent)?;
-        let lock =
-            Directory::new(building.path().join("store")).try_lock()?.expect("nothing else knows of a new directory");
-        Ok(Self { catalog: Catalog::open(&lock)?, lock, building, target, pending: Vec::new(), pending_bytes: 0 })
+        remove_abandoned(parent)?;
+        let building = explain(tempfile::Builder::new().prefix(BUILDING).tempdir_in(parent), "write to", parent)?;
+        let in_use =
+            explain(File::open(building.path()).and_then(|it| it.lock().map(|()| it)), "lock", building.path())?;
+        let directory = Directory::new(building.path().join("store"));
+        let lock = Lock::try_take(&directory)?.expect("nothing else knows of a new directory");
+        prepare(&directory)?;
+        catalog::create(&directory, &Entries::new())?;
+        let catalog = Catalog::open(&lock)?;
+        Ok(Self {
+            catalog,
+            lock,
+            building,
+            _in_use: in_use,
+            target,
+            has_journal: false,
+            pending: Vec::new(),
+            pending_bytes: 0,
+        })
     }
 
     /// Adds an entry that [`back_up`] gave.
     pub fn add(&mut self, key: String, value: Vec<u8>) -> Result<()> {
-        if let Some(id) = key.strip_prefix(SEGMENT) {
-            return Journal::restore(&self.lock, id.parse().context(Reason::Damaged, &key)?, &value);
+        let directory = self.lock.directory();
+        if let Some(name) = key.strip_prefix(JOURNAL_FILE).filter(|name| !name.contains('/')) {
+            return disk::write_durably(&directory.journal().join(name), &value, &directory.scratch());
+        } else if key == JOURNAL_END {
+            self.has_journal = true;
+            return write_mark(directory, String::from_utf8_lossy(&value).parse().context(Reason::Damaged, &key)?);
+        } else if key.starts_with(JOURNAL_DAMAGE) {
+            return Ok(());
+        } else if !self.has_journal {
+            return Err(Reason::InvalidRequest
+                .because("the server is of an earlier release, whose store this one cannot copy")
+                .remedy("Run `backup` with the server's own release"));
         }
         self.pending_bytes += value.len();
         self.pending.push((key, value));
@@ -73,14 +114,25 @@ impl Restore {
     pub fn finish(mut self) -> Result<()> {
         self.commit()?;
         drop(self.catalog);
+        declare_format(self.lock.directory())?;
         explain(std::fs::rename(self.lock.directory().path(), &self.target), "write", &self.target)?;
         self.building.path().parent().map_or(Ok(()), disk::sync)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.catalog
-            .commit(&self.pending.iter().map(|(key, value)| Edit::Put(key.clone(), value)).collect::<Vec<_>>())?;
-        (self.pending, self.pending_bytes) = (Vec::new(), 0);
-        Ok(())
+        let pending = std::mem::take(&mut self.pending);
+        self.pending_bytes = 0;
+        self.catalog.commit(&Vec::from_iter(pending.iter().map(|(key, value)| Edit::Put(key.clone(), value))))
     }
+}
+
+/// Removes the partial copies in `parent` whose processes were killed.
+fn remove_abandoned(parent: &Path) -> Result<()> {
+    for path in disk::list(parent)?.iter().filter(|name| name.starts_with(BUILDING)).map(|name| parent.join(name)) {
+        // One without a store in it may be about to be locked.
+        if path.join("store").exists() && File::open(&path).is_ok_and(|building| building.try_lock().is_ok()) {
+            disk::remove(&path)?;
+        }
+    }
+    Ok(())
 }

@@ -1,18 +1,17 @@
-//! The store's directory: its layout, its format, and who holds it.
+//! The store's directory, and where everything is in it.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
-use super::disk::{self, explain};
-use crate::error::{Context, Reason, Result};
-use crate::format::check_format;
+use super::disk::explain;
+use crate::error::{Reason, Result};
 
-const FORMAT: u32 = 1;
-const FORMAT_FILE: &str = "fitstore-format";
-const LOCK_FILE: &str = "fitstore-lock";
+/// The catalog's key for the [`Directory::birth`] of the directory that it was written in. A
+/// catalog with another, or with none, is a copy whose original may have gone on without it.
+pub const BIRTH: &str = "birth";
+
 const SOCKET: &str = "server.sock";
 /// A socket's address holds 104 bytes on some systems and 108 on others.
 const LONGEST_SOCKET_PATH: usize = 100;
@@ -20,13 +19,6 @@ const LONGEST_SOCKET_PATH: usize = 100;
 /// Where a store is, or will be.
 #[derive(Debug, Clone)]
 pub struct Directory(PathBuf);
-
-/// Sole use of a store, until this is dropped or the process ends.
-#[derive(Debug)]
-pub struct Lock {
-    directory: Directory,
-    _file: File,
-}
 
 /// A path to the store's Unix socket that is short enough to bind or connect to.
 #[derive(Debug)]
@@ -54,7 +46,7 @@ impl Directory {
 
     /// Fails unless a store has been made here, so that a mistyped path is not taken for an empty store.
     pub fn require_existing(&self) -> Result<()> {
-        if self.0.join(LOCK_FILE).exists() || self.0.join(FORMAT_FILE).exists() {
+        if self.lock_file().exists() || self.format_file().exists() {
             return Ok(());
         }
         Err(Reason::NotFound
@@ -62,30 +54,10 @@ impl Directory {
             .remedy("Check `--store`, or make one with `fitstore fit`"))
     }
 
-    /// Takes the store, making it if need be. `None` if another process holds it.
-    pub fn try_lock(&self) -> Result<Option<Lock>> {
-        create_private(&self.0)?;
-        let names = disk::list(&self.0)?;
-        if names.iter().any(|name| !name.starts_with('.') && name != "lost+found")
-            && !names.iter().any(|name| name.starts_with("fitstore-"))
-        {
-            return Err(Reason::InvalidRequest
-                .because(format_args!("{} holds other files and is not a store", self.0.display()))
-                .remedy("Give `--store` a new or empty directory"));
-        }
-        let path = self.0.join(LOCK_FILE);
-        let file = explain(File::options().create(true).append(true).open(&path), "open", &path)?;
-        match file.try_lock() {
-            Ok(()) => self.prepare().map(|()| Some(Lock { directory: self.clone(), _file: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => explain(Err(error), "lock", &path),
-        }
-    }
-
     /// Where the server that holds the store listens. A long path is reached through a link in a
     /// temporary directory.
     pub fn socket(&self) -> Result<SocketPath> {
-        let run = explain(std::path::absolute(self.0.join("run")), "resolve", &self.0)?;
+        let run = explain(std::path::absolute(self.run()), "resolve", &self.0)?;
         if run.join(SOCKET).as_os_str().len() <= LONGEST_SOCKET_PATH {
             return Ok(SocketPath { path: run.join(SOCKET), _shortcut: None });
         }
@@ -95,13 +67,38 @@ impl Directory {
         Ok(SocketPath { path: link.join(SOCKET), _shortcut: Some(shortcut) })
     }
 
+    /// When the directory was made, which a copy of it does not share. It is blank on a file
+    /// system that does not say.
+    pub fn birth(&self) -> String {
+        let made = self.0.metadata().and_then(|directory| directory.created()).ok();
+        made.and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+            .map_or_else(String::new, |age| age.as_nanos().to_string())
+    }
+
     /// Where files that do not outlive the process go.
     pub fn scratch(&self) -> PathBuf {
         self.0.join("scratch")
     }
 
+    pub(super) fn format_file(&self) -> PathBuf {
+        self.0.join("fitstore-format")
+    }
+
+    pub(super) fn lock_file(&self) -> PathBuf {
+        self.0.join("fitstore-lock")
+    }
+
+    /// The ledger's two copies. They share no directory that could be removed by mistake.
+    pub(super) fn ledgers(&self) -> [PathBuf; 2] {
+        ["ledger-a", "ledger-b"].map(|name| self.0.join(name))
+    }
+
     pub(super) fn catalog(&self) -> PathBuf {
         self.0.join("catalog")
+    }
+
+    pub(super) fn catalog_seal(&self) -> PathBuf {
+        self.0.join("catalog-seal")
     }
 
     pub(super) fn objects(&self) -> PathBuf {
@@ -112,37 +109,17 @@ impl Directory {
         self.0.join("journal")
     }
 
-    /// Checks the format, makes what is absent, and clears what a crash left.
-    fn prepare(&self) -> Result<()> {
-        let (format, run) = (self.0.join(FORMAT_FILE), self.0.join("run"));
-        let is_new = !format.exists();
-        if !is_new {
-            let text = explain(std::fs::read_to_string(&format), "read", &format)?;
-            check_format("store", text.trim().parse().context(Reason::Damaged, format.display())?, FORMAT)?;
-        }
-        [self.catalog(), self.objects(), self.journal(), self.scratch(), run.clone()]
-            .iter()
-            .try_for_each(|path| create_private(path))?;
-        disk::list(&self.scratch())?.iter().try_for_each(|name| disk::remove(&self.scratch().join(name)))?;
-        disk::remove(&run.join(SOCKET))?;
-        if is_new {
-            disk::write_durably(&format, format!("{FORMAT}\n").as_bytes(), &self.scratch())?;
-            // Any of the parents may be new too. One that cannot be opened was there before.
-            let path = explain(self.0.canonicalize(), "resolve", &self.0)?;
-            path.ancestors().skip(1).map_while(|parent| disk::sync(parent).ok()).for_each(drop);
-        }
-        Ok(())
+    /// Outside the journal's directory, so that it outlives that to say what it held.
+    pub(super) fn journal_mark(&self) -> PathBuf {
+        self.0.join("journal-mark")
     }
-}
 
-impl Lock {
-    /// The store that it holds.
-    pub fn directory(&self) -> &Directory {
-        &self.directory
+    /// Where an upgrade builds the journal that will take the old one's place.
+    pub(super) fn upgraded_journal(&self) -> PathBuf {
+        self.0.join("journal-upgraded")
     }
-}
 
-/// Stored statistics reveal training labels, so only the owner may enter.
-fn create_private(path: &Path) -> Result<()> {
-    explain(DirBuilder::new().recursive(true).mode(0o700).create(path), "create", path)
+    pub(super) fn run(&self) -> PathBuf {
+        self.0.join("run")
+    }
 }

@@ -1,4 +1,4 @@
-//! Everything on disk: the sled catalog, its large values, and the journal.
+//! Everything on disk: the catalog, the ledger that guards it, and the journal.
 //!
 //! This module knows keys and bytes. What they mean is the registry's business.
 
@@ -6,9 +6,14 @@ mod backup;
 mod catalog;
 mod directory;
 mod disk;
+mod format1;
+mod frame;
 pub mod journal;
-mod objects;
+mod lock;
+mod open;
 
 pub use backup::{Entry, Restore, back_up};
 pub use catalog::{Catalog, Edit};
-pub use directory::{Directory, Lock, SocketPath};
+pub use directory::{BIRTH, Directory, SocketPath};
+pub use lock::Lock;
+pub use open::{Store, salvage};

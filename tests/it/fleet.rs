@@ -9,10 +9,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn follow(sandbox: &Sandbox, store: &str, hub: &str, options: &str) -> Served {
-    sandbox.serve(&format!("--store {store} --follow {hub} --metrics 127.0.0.1:0 {options}"))
-}
-
 /// Serves `churn@prod` once, and gives the receipt.
 async fn ask(client: &Client) -> pb::Receipt {
     transform(client, pb::TransformRequest { entity_column: "customer".into(), ..request("churn@prod", customer()) })
@@ -20,16 +16,6 @@ async fn ask(client: &Client) -> pb::Receipt {
         .unwrap()
         .receipt
         .unwrap()
-}
-
-/// How many times each request is in the hub's audit.
-fn audited(sandbox: &Sandbox) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    sandbox
-        .json_lines("audit")
-        .iter()
-        .for_each(|record| *counts.entry(record["request_id"].as_str().unwrap().to_owned()).or_default() += 1);
-    counts
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -89,7 +75,7 @@ async fn followers_mirror_outlast_their_hub_and_get_every_request_to_it_exactly_
     ask_all(&followers, 1).await;
     followers.into_iter().for_each(Served::stop);
 
-    assert_eq!(audited(&sandbox), requests);
+    assert_eq!(audited(&sandbox, ".fitstore"), requests);
     assert_eq!(sandbox.json_lines("audit --entity c1").len(), requests.len());
     assert_eq!(sandbox.json("drift churn@1 --split traffic")["rows"].as_u64().map(|rows| rows >= 100), Some(true));
 }
@@ -106,7 +92,7 @@ fn traffic_from_every_follower_counts_once_and_the_hub_verifies_their_requests()
     }
     follow(&sandbox, "a", &hub.address, "").stop();
     assert_eq!(sandbox.json("drift churn@1 --split traffic")["rows"], 20);
-    assert_eq!((audited(&sandbox)["from-a"], audited(&sandbox)["from-b"]), (2, 1));
+    assert_eq!((audited(&sandbox, ".fitstore")["from-a"], audited(&sandbox, ".fitstore")["from-b"]), (2, 1));
     sandbox.ok("verify new.csv --request from-b");
 }
 
@@ -189,59 +175,39 @@ fn retention_and_shutdown_never_drop_what_the_hub_lacks() {
         (hub.address.clone(), follow(&sandbox, "f", &hub.address, "--retain-for 1ms --retain-size 1 --drain 300ms"));
     hub.stop();
     sandbox.ok("transform churn@prod new.csv --store f --request-id kept");
-    eventually(|| std::fs::read_dir(sandbox.path("f/journal")).unwrap().count() > 2);
+    eventually(|| files_in(&sandbox, "f/journal").iter().any(|file| file.extension().unwrap() == "index"));
     follower.terminate();
     eventually(|| follower.log().contains("does not have all of this follower's records"));
     assert_eq!(follower.wait().code(), Some(1));
     let _hub = sandbox.serve(&format!("--listen {address}"));
     follow(&sandbox, "f", &address, "").stop();
-    assert_eq!(audited(&sandbox), BTreeMap::from([("kept".to_owned(), 1)]));
+    assert_eq!(audited(&sandbox, ".fitstore"), BTreeMap::from([("kept".to_owned(), 1)]));
 }
 
 #[test]
-fn a_restored_hub_gets_its_lost_records_again_and_its_follower_stops_mirroring() {
-    for (change, complaint) in [("fit other train.csv --spec spec.toml", "other@1"), ("alias set churn b 1", "churn@b")]
-    {
-        let sandbox = Sandbox::with_churn();
-        let hub = sandbox.serve("");
-        let (address, follower) = (hub.address.clone(), follow(&sandbox, "f", &hub.address, ""));
-        let serve = |id: &str| sandbox.ok(&format!("transform churn@prod new.csv --store f --request-id {id}"));
-        serve("before");
-        eventually(|| audited(&sandbox).len() == 1);
-        sandbox.ok("backup copy");
-        sandbox.ok(change);
-        serve("lost");
-        eventually(|| audited(&sandbox).len() == 2 && sandbox.ok("list --store f") == sandbox.ok("list"));
-        hub.stop();
-
-        let _restored = sandbox.serve(&format!("--store copy --listen {address}"));
-        eventually(|| sandbox.json_lines("audit --store copy").len() == 2);
-        eventually(|| follower.log().contains("stopped mirroring"));
-        assert_mentions(&follower.log(), &["the hub lacks", complaint]);
-        serve("after");
-        follower.stop();
-        let ids: Vec<_> = sandbox.json_lines("audit --store copy").iter().map(|it| it["request_id"].clone()).collect();
-        assert_eq!(ids, ["before", "lost", "after"]);
-    }
-}
-
-#[test]
-fn a_restored_follower_forwards_its_new_records() {
+fn a_follower_is_not_ready_while_its_hub_lacks_a_pipeline_that_it_names() {
     let sandbox = Sandbox::with_churn();
     let hub = sandbox.serve("");
-    let serve =
-        |store: &str, id: &str| sandbox.ok(&format!("transform churn@1 new.csv --store {store} --request-id {id}"));
+    let _follower = follow(&sandbox, "f", &hub.address, "--pipelines churn,chrun");
+    assert_mentions(&sandbox.fails("health --store f"), &["no pipeline \"chrun\"", "--pipelines"]);
+    sandbox.ok("health --live --store f");
+    sandbox.ok("fit chrun train.csv --spec spec.toml");
+    eventually(|| sandbox.run("health --store f").status.success());
+}
+
+#[test]
+fn a_hub_expects_a_follower_across_restarts_until_it_stops_cleanly() {
+    let sandbox = Sandbox::with_churn();
+    let is_expected = |hub: &Served| hub.metrics().contains("fitstore_follower_silence_seconds{follower=");
+    let hub = sandbox.serve("--metrics 127.0.0.1:0");
     let follower = follow(&sandbox, "f", &hub.address, "");
-    sandbox.ok("backup copy --store f");
-    ["a", "b", "c"].iter().for_each(|id| drop(serve("f", id)));
-    follower.stop();
-    serve("copy", "d");
-    let restored = follow(&sandbox, "copy", &hub.address, "");
-    serve("copy", "e");
-    restored.stop();
-    assert_eq!(audited(&sandbox), ["a", "b", "c", "d", "e"].map(|id| (id.to_owned(), 1)).into());
-    assert_eq!(sandbox.json("drift churn@1 --split traffic")["rows"], 15);
-    sandbox.ok("check --store copy");
+    eventually(|| is_expected(&hub));
+    drop(follower);
+    hub.stop();
+    let hub = sandbox.serve("--metrics 127.0.0.1:0");
+    assert!(is_expected(&hub));
+    follow(&sandbox, "f", &hub.address, "").stop();
+    assert!(!is_expected(&hub));
 }
 
 /// Fits a pipeline whose fit, traffic windows and tombstone each need a file of their own.
@@ -302,13 +268,13 @@ fn records_that_retention_removed_are_not_sent_again() {
     let follower = follow(&sandbox, "f", &hub.address, "");
     sandbox.ok("transform churn@1 new.csv --store f --request-id old");
     follower.stop();
-    eventually(|| audited(&sandbox).is_empty());
+    eventually(|| audited(&sandbox, ".fitstore").is_empty());
     hub.stop();
     let hub = sandbox.serve("");
     let follower = follow(&sandbox, "f", &hub.address, "");
     sandbox.ok("transform churn@1 new.csv --store f --request-id new");
     follower.stop();
-    assert_eq!(audited(&sandbox), BTreeMap::from([("new".to_owned(), 1)]));
+    assert_eq!(audited(&sandbox, ".fitstore"), BTreeMap::from([("new".to_owned(), 1)]));
 }
 
 #[test]

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use fitstore::digest::Digest;
 use fitstore::frame::Dictionary;
-use fitstore::store::journal::{Cursor, Entities, Filter, Journal, Record, Retention};
-use fitstore::store::{Directory, Lock};
+use fitstore::grpc::pb;
+use fitstore::store::journal::{Entities, FIRST_NUMBER, Filter, Journal, Record, Retention};
+use fitstore::store::{Directory, Lock, Store};
 use jiff::Timestamp;
 
 use crate::support::*;
@@ -15,18 +16,20 @@ use crate::support::*;
 const PADDING: usize = 100_000;
 
 fn record(number: i64, padding: usize) -> Record {
+    let mut rng = fastrand::Rng::with_seed(number as u64);
     let keys = Dictionary::of([format!("customer-{}", number % 100).as_str()]).unwrap();
     Record {
+        number: 0,
         time: Timestamp::from_second(1_000_000 + number).unwrap(),
         request_id: format!("request-{number}"),
-        caller: "x".repeat(padding),
+        caller: std::iter::repeat_with(|| rng.alphanumeric()).take(padding).collect(),
         reference: "p".into(),
         pipeline: if number < 50 { "early" } else { "late" }.into(),
         version: 1,
         digest: Digest::of(b""),
-        call: [0; 8],
+        call: 0,
         first_row: 0,
-        relay: None,
+        origin: None,
         rows: number as u64,
         fingerprint: [0; 16],
         entities: Some(Entities { column: "id".into(), keys, rows: vec![(1, [0; 8])] }),
@@ -36,24 +39,25 @@ fn record(number: i64, padding: usize) -> Record {
 fn open(sandbox: &Sandbox) -> (Journal, Lock) {
     let mut lock = None;
     // A process that another test is starting holds a copy of every open file for a moment.
-    eventually(|| (lock = Directory::new(sandbox.path("store")).try_lock().unwrap(), lock.is_some()).1);
-    (Journal::open(lock.as_ref().unwrap()).unwrap(), lock.unwrap())
+    eventually(|| (lock = Lock::try_take(&Directory::new(sandbox.path("store"))).unwrap(), lock.is_some()).1);
+    let Store { journal, lock, .. } = Store::open(lock.unwrap()).unwrap();
+    (journal, lock)
 }
 
 fn files(sandbox: &Sandbox, extension: &str) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        std::fs::read_dir(sandbox.path("store/journal")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths = files_in(sandbox, "store/journal");
     paths.retain(|path| path.extension().unwrap() == extension);
-    paths.sort();
     paths
 }
 
 /// The numbers of the matching records, read a few at a time.
 fn find(journal: &Journal, filter: Filter) -> Vec<u64> {
-    let (mut numbers, mut next) = (Vec::new(), Some(Cursor::default()));
-    while let Some(cursor) = next {
-        let page = journal.search(&filter, cursor.to_string().parse().unwrap(), 60).unwrap();
+    let mut numbers = Vec::new();
+    let mut next = Some(FIRST_NUMBER);
+    while let Some(from) = next {
+        let page = journal.search(&filter, from, 60).unwrap();
         numbers.extend(page.records.iter().map(|record| record.rows));
+        assert_eq!(page.damage, [""; 0]);
         next = page.next;
     }
     numbers
@@ -62,9 +66,10 @@ fn find(journal: &Journal, filter: Filter) -> Vec<u64> {
 fn three_segments() -> (Sandbox, Journal, Lock) {
     let sandbox = Sandbox::new();
     let (journal, lock) = open(&sandbox);
-    (0..400).for_each(|number| journal.append(&record(number, PADDING)).unwrap());
-    journal.maintain(Retention::default()).unwrap();
-    assert_eq!((files(&sandbox, "log").len(), files(&sandbox, "index").len()), (3, 2));
+    (0..400).for_each(|number| journal.append(record(number, PADDING)).unwrap());
+    journal.sync().unwrap();
+    journal.pack().unwrap();
+    assert_eq!(["log", "packed", "index"].map(|kind| files(&sandbox, kind).len()), [1, 2, 2]);
     (sandbox, journal, lock)
 }
 
@@ -75,7 +80,7 @@ fn records_are_found_across_segments_with_good_absent_and_damaged_indexes() {
         |_| {},
         |index| std::fs::remove_file(index).unwrap(),
         |index| std::fs::write(index, "nonsense").unwrap(),
-        |index| std::fs::write(index, &std::fs::read(index).unwrap()[..900]).unwrap(),
+        |index| std::fs::write(index, &std::fs::read(index).unwrap()[..300]).unwrap(),
     ];
     for damage in damages {
         files(&sandbox, "index").iter().for_each(damage);
@@ -97,47 +102,99 @@ fn records_are_found_across_segments_with_good_absent_and_damaged_indexes() {
 #[test]
 fn a_search_names_damage_whether_it_came_before_or_after_the_index() {
     let (sandbox, journal, _lock) = three_segments();
-    let (log, mut bytes) = (&files(&sandbox, "log")[0], std::fs::read(&files(&sandbox, "log")[0]).unwrap());
-    bytes[PADDING / 2] ^= 1;
-    std::fs::write(log, bytes).unwrap();
+    let packed = &files(&sandbox, "packed")[0];
+    let modified = packed.metadata().unwrap().modified().unwrap();
+    flip_a_bit(packed, PADDING / 2);
+    // A disk that rots does not change the file's time.
+    std::fs::File::open(packed).unwrap().set_modified(modified).unwrap();
     let by_entity = Filter { entity: Some("customer-0".into()), ..Filter::default() };
     for _ in 0..2 {
         for (filter, whole) in [(&by_entity, 3), (&Filter::default(), 99)] {
-            let page = journal.search(filter, Cursor::default(), 99).unwrap();
+            let page = journal.search(filter, FIRST_NUMBER, 99).unwrap();
             assert_eq!((page.records.len(), page.damage.len()), (whole, 1));
-            assert_mentions(page.damage.first().unwrap(), &["bytes at 0 of", log.to_str().unwrap()]);
+            assert_mentions(&page.damage[0], &["records 1 to 2", packed.to_str().unwrap()]);
         }
         std::fs::remove_file(&files(&sandbox, "index")[0]).unwrap();
     }
 }
 
 #[test]
-fn a_torn_tail_loses_only_the_torn_record() {
+fn a_tail_is_torn_if_it_was_never_synced_and_lost_if_it_was() {
     let sandbox = Sandbox::new();
     let (journal, lock) = open(&sandbox);
-    (0..3).for_each(|number| journal.append(&record(number, 10)).unwrap());
+    (0..2).for_each(|number| journal.append(record(number, 10)).unwrap());
+    journal.sync().unwrap();
+    let mark = std::fs::read(sandbox.path("store/journal-mark")).unwrap();
+    journal.append(record(2, 10)).unwrap();
+    journal.close().unwrap();
     drop((journal, lock));
-    let (log, bytes) = (&files(&sandbox, "log")[0], std::fs::read(&files(&sandbox, "log")[0]).unwrap());
-    std::fs::write(log, &bytes[..bytes.len() - 20]).unwrap();
+    shell(&sandbox, "truncate -s -20 store/journal/*; cp -a store lost");
+    assert_mentions(&sandbox.exits(3, "check --store lost").0, &["lacks record 3,"]);
+
+    sandbox.write("store/journal-mark", mark);
     let (journal, _lock) = open(&sandbox);
-    journal.append(&record(3, 10)).unwrap();
+    journal.append(record(3, 10)).unwrap();
     assert_eq!(find(&journal, Filter::default()), [0, 1, 3]);
+    assert_eq!(journal.check().unwrap().torn, 1);
 }
 
 #[test]
 fn retention_removes_the_oldest_whole_segments_and_nothing_by_default() {
     let (sandbox, journal, _lock) = three_segments();
-    let unforwarded = journal.search(&Filter::default(), Cursor::default(), 10).unwrap().next;
-    journal.maintain(Retention { bytes: Some(0), age: Some(Duration::from_hours(1)), keep_from: unforwarded }).unwrap();
-    assert_eq!(find(&journal, Filter::default()).len(), 400);
-    journal
-        .maintain(Retention { bytes: Some(30 << 20), age: Some(Duration::from_hours(24 * 365 * 100)), keep_from: None })
-        .unwrap();
-    let kept = find(&journal, Filter::default());
-    assert!(files(&sandbox, "log").len() == 2 && kept[0] > 100 && kept == Vec::from_iter(kept[0]..400));
+    let retain = |bytes, age, keep_from| {
+        journal.retain(Retention { bytes, age }, Timestamp::now(), keep_from).unwrap();
+        find(&journal, Filter::default())
+    };
+    assert_eq!(retain(None, None, u64::MAX).len(), 400);
+    assert_eq!(retain(Some(0), None, 11).len(), 400, "a follower keeps what its hub lacks");
+    let kept = retain(Some(25 << 20), Some(Duration::from_hours(24 * 365 * 100)), u64::MAX);
+    assert!(files(&sandbox, "packed").len() == 1 && kept[0] > 100 && kept == Vec::from_iter(kept[0]..400));
 
-    journal.append(&Record { time: Timestamp::now() + Duration::from_hours(1), ..record(400, 0) }).unwrap();
-    journal.maintain(Retention { bytes: None, age: Some(Duration::ZERO), keep_from: None }).unwrap();
-    let kept = find(&journal, Filter::default());
+    journal.append(Record { time: Timestamp::now() + Duration::from_hours(1), ..record(400, 0) }).unwrap();
+    journal.sync().unwrap();
+    let kept = retain(None, Some(Duration::ZERO), u64::MAX);
     assert!(kept[0] > 300 && kept.last() == Some(&400), "a segment stays while any of its records is young");
+    assert_eq!(journal.check().unwrap().damage, [""; 0]);
+}
+
+/// To a server that starts, records of 500 days ago are just what a clock that is 500 days fast shows.
+#[test]
+fn retention_removes_nothing_on_a_jump_of_the_clock_and_logs_what_it_does_remove() {
+    let sandbox = Sandbox::new();
+    let (journal, lock) = open(&sandbox);
+    let time = Timestamp::now() - Duration::from_hours(500 * 24);
+    (0..12).for_each(|number| journal.append(Record { time, ..record(number, PADDING) }).unwrap());
+    journal.close().unwrap();
+    drop((journal, lock));
+
+    let server = sandbox.serve("--store store --retain-for 400d");
+    std::thread::sleep(Duration::from_secs(5));
+    assert_eq!(audited(&sandbox, "store").len(), 12);
+    assert_mentions(&server.log(), &["the clock is far ahead"]);
+    server.stop();
+
+    let server = sandbox.serve("--store store --retain-for 1s");
+    eventually(|| server.log().contains("`--retain-for` removed records 1 to 12 from the journal"));
+    assert_eq!(sandbox.ok("check --store store"), "sound: 0 versions and 0 journal records\n");
+}
+
+#[tokio::test]
+async fn a_one_row_request_takes_under_64_bytes_once_its_segment_is_closed() {
+    const REQUESTS: u64 = 7000;
+    let sandbox = Sandbox::with_churn();
+    let server = sandbox.serve("");
+    let client = server.client().await;
+    let mut rng = fastrand::Rng::with_seed(64);
+    for _ in 0..REQUESTS {
+        let mut row = customer();
+        row.columns[0] = doubles("age", [rng.f64()]);
+        let request_id = uuid::Uuid::from_u128(rng.u128(..)).to_string();
+        transform(&client, pb::TransformRequest { request_id, ..request("churn@prod", row) }).await.unwrap();
+    }
+    server.stop();
+    let files = files_in(&sandbox, ".fitstore/journal");
+    assert!(files.iter().all(|file| file.extension().unwrap() != "log"));
+    let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
+    assert!(bytes <= 64 * REQUESTS, "{} bytes each", bytes / REQUESTS);
+    assert_eq!(sandbox.ok("check"), format!("sound: 1 version and {REQUESTS} journal records\n"));
 }

@@ -1,7 +1,7 @@
 //! Every test that crosses modules. They share one binary, which links once.
 //!
 //! Ignored tests say why in their names: `with_tools` need a program, `with_root` mount a disk
-//! image, and `long` take minutes. `docs/development.md` shows how to run them.
+//! image or act as another user, and `long` take minutes. `docs/development.md` shows how to run them.
 
 mod support;
 
@@ -31,7 +31,9 @@ mod report;
 mod server;
 
 mod access;
+mod damage;
 mod deploy;
+mod disks;
 mod faults;
 mod fleet;
 mod formats;
@@ -42,7 +44,9 @@ mod memory;
 mod observability;
 mod peers;
 mod reload;
+mod restore;
 mod soak;
+mod stores;
 
 mod docs;
 mod real_data;

@@ -13,7 +13,7 @@ use fitstore::grpc::{Client, pb};
 use fitstore::memory::{Job, Lease, Pool, Pressure};
 use fitstore::pipeline::{Blueprint, Fitter, Observation, Observer, Plan, Settings, Spec};
 use fitstore::registry::{Budget, Protection, Reference, Registry};
-use fitstore::store::Directory;
+use fitstore::store::{Directory, Lock};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -244,7 +244,7 @@ fn appending(reference: &str, rows: &RecordBatch) -> pb::ObserveRequest {
 impl Store {
     async fn new(budget: Budget) -> Self {
         let sandbox = Sandbox::new();
-        let lock = Directory::new(sandbox.path("store")).try_lock().unwrap().unwrap();
+        let lock = Lock::try_take(&Directory::new(sandbox.path("store"))).unwrap().unwrap();
         let registry = Registry::open(lock, budget).unwrap();
         let store = Self { client: Client::in_process(registry.clone()), registry, _sandbox: sandbox.into() };
         store.fit(0..1000).await.unwrap();

@@ -26,7 +26,7 @@ from fitstore.v1 import batch_pb2 as fitstore_dot_v1_dot_batch__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/audit.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc7\x01\n\x12ListRecordsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x02 \x01(\t\x12\x10\n\x08pipeline\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"d\n\x13ListRecordsResponse\x12$\n\x07records\x18\x01 \x03(\x0b\x32\x13.fitstore.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x61mage\x18\x03 \x03(\t\"\xfe\x01\n\x06Record\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08pipeline\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x05 \x01(\t\x12\x0c\n\x04rows\x18\x06 \x01(\x04\x12\x11\n\treference\x18\x07 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x08 \x01(\t\x12\x11\n\tfirst_row\x18\t \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\n \x01(\t\x12\x15\n\rentity_column\x18\x0b \x01(\t\x12\x13\n\x0b\x65ntity_rows\x18\x0c \x03(\x04\"V\n\rVerifyRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x02 \x01(\t\x12!\n\x05\x62\x61tch\x18\x03 \x01(\x0b\x32\x12.fitstore.v1.Batch\"I\n\x0eVerifyResponse\x12\x0f\n\x07matches\x18\x01 \x01(\x08\x12&\n\x08verdicts\x18\x02 \x03(\x0b\x32\x14.fitstore.v1.Verdict\"a\n\x07Verdict\x12#\n\x06record\x18\x01 \x01(\x0b\x32\x13.fitstore.v1.Record\x12\x0f\n\x07matches\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12\x12\n\ndifference\x18\x04 \x01(\t2\xa5\x01\n\x0c\x41uditService\x12P\n\x0bListRecords\x12\x1f.fitstore.v1.ListRecordsRequest\x1a .fitstore.v1.ListRecordsResponse\x12\x43\n\x06Verify\x12\x1a.fitstore.v1.VerifyRequest\x1a\x1b.fitstore.v1.VerifyResponse(\x01\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/audit.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc7\x01\n\x12ListRecordsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x02 \x01(\t\x12\x10\n\x08pipeline\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"t\n\x13ListRecordsResponse\x12$\n\x07records\x18\x01 \x03(\x0b\x32\x13.fitstore.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x61mage\x18\x03 \x03(\t\x12\x0e\n\x06losses\x18\x04 \x03(\t\"\x8e\x02\n\x06Record\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08pipeline\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x05 \x01(\t\x12\x0c\n\x04rows\x18\x06 \x01(\x04\x12\x11\n\treference\x18\x07 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x08 \x01(\t\x12\x11\n\tfirst_row\x18\t \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\n \x01(\t\x12\x15\n\rentity_column\x18\x0b \x01(\t\x12\x13\n\x0b\x65ntity_rows\x18\x0c \x03(\x04\x12\x0e\n\x06number\x18\r \x01(\x04\"V\n\rVerifyRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0e\n\x06\x65ntity\x18\x02 \x01(\t\x12!\n\x05\x62\x61tch\x18\x03 \x01(\x0b\x32\x12.fitstore.v1.Batch\"I\n\x0eVerifyResponse\x12\x0f\n\x07matches\x18\x01 \x01(\x08\x12&\n\x08verdicts\x18\x02 \x03(\x0b\x32\x14.fitstore.v1.Verdict\"a\n\x07Verdict\x12#\n\x06record\x18\x01 \x01(\x0b\x32\x13.fitstore.v1.Record\x12\x0f\n\x07matches\x18\x02 \x01(\x08\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12\x12\n\ndifference\x18\x04 \x01(\t2\xa5\x01\n\x0c\x41uditService\x12P\n\x0bListRecords\x12\x1f.fitstore.v1.ListRecordsRequest\x1a .fitstore.v1.ListRecordsResponse\x12\x43\n\x06Verify\x12\x1a.fitstore.v1.VerifyRequest\x1a\x1b.fitstore.v1.VerifyResponse(\x01\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,15 +37,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTRECORDSREQUEST']._serialized_start=99
   _globals['_LISTRECORDSREQUEST']._serialized_end=298
   _globals['_LISTRECORDSRESPONSE']._serialized_start=300
-  _globals['_LISTRECORDSRESPONSE']._serialized_end=400
-  _globals['_RECORD']._serialized_start=403
-  _globals['_RECORD']._serialized_end=657
-  _globals['_VERIFYREQUEST']._serialized_start=659
-  _globals['_VERIFYREQUEST']._serialized_end=745
-  _globals['_VERIFYRESPONSE']._serialized_start=747
-  _globals['_VERIFYRESPONSE']._serialized_end=820
-  _globals['_VERDICT']._serialized_start=822
-  _globals['_VERDICT']._serialized_end=919
-  _globals['_AUDITSERVICE']._serialized_start=922
-  _globals['_AUDITSERVICE']._serialized_end=1087
+  _globals['_LISTRECORDSRESPONSE']._serialized_end=416
+  _globals['_RECORD']._serialized_start=419
+  _globals['_RECORD']._serialized_end=689
+  _globals['_VERIFYREQUEST']._serialized_start=691
+  _globals['_VERIFYREQUEST']._serialized_end=777
+  _globals['_VERIFYRESPONSE']._serialized_start=779
+  _globals['_VERIFYRESPONSE']._serialized_end=852
+  _globals['_VERDICT']._serialized_start=854
+  _globals['_VERDICT']._serialized_end=951
+  _globals['_AUDITSERVICE']._serialized_start=954
+  _globals['_AUDITSERVICE']._serialized_end=1119
 # @@protoc_insertion_point(module_scope)

@@ -70,6 +70,7 @@ class ListRecordsResponse(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     DAMAGE_FIELD_NUMBER: builtins.int
+    LOSSES_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Blank if there are no more."""
     @property
@@ -78,7 +79,11 @@ class ListRecordsResponse(google.protobuf.message.Message):
 
     @property
     def damage(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Damaged parts of the journal that the search passed over. A matching record may have been there."""
+        """Records that the search should have met, and that are missing. One of them may have matched."""
+
+    @property
+    def losses(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The records of the whole journal whose loss `Repair` has recorded."""
 
     def __init__(
         self,
@@ -86,8 +91,9 @@ class ListRecordsResponse(google.protobuf.message.Message):
         records: collections.abc.Iterable[global___Record] | None = ...,
         next_page_token: builtins.str = ...,
         damage: collections.abc.Iterable[builtins.str] | None = ...,
+        losses: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["damage", b"damage", "next_page_token", b"next_page_token", "records", b"records"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["damage", b"damage", "losses", b"losses", "next_page_token", b"next_page_token", "records", b"records"]) -> None: ...
 
 global___ListRecordsResponse = ListRecordsResponse
 
@@ -109,6 +115,7 @@ class Record(google.protobuf.message.Message):
     FINGERPRINT_FIELD_NUMBER: builtins.int
     ENTITY_COLUMN_FIELD_NUMBER: builtins.int
     ENTITY_ROWS_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """The request's id."""
     pipeline: builtins.str
@@ -129,6 +136,8 @@ class Record(google.protobuf.message.Message):
     """XXH3-128 of the features as little-endian doubles, one column after another, in hexadecimal."""
     entity_column: builtins.str
     """The column of entity keys, if the caller named one."""
+    number: builtins.int
+    """Its place in this store's journal, from 1."""
     @property
     def time(self) -> google.protobuf.timestamp_pb2.Timestamp:
         """When it was answered."""
@@ -152,9 +161,10 @@ class Record(google.protobuf.message.Message):
         fingerprint: builtins.str = ...,
         entity_column: builtins.str = ...,
         entity_rows: collections.abc.Iterable[builtins.int] | None = ...,
+        number: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["time", b"time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["caller", b"caller", "digest", b"digest", "entity_column", b"entity_column", "entity_rows", b"entity_rows", "fingerprint", b"fingerprint", "first_row", b"first_row", "pipeline", b"pipeline", "reference", b"reference", "request_id", b"request_id", "rows", b"rows", "time", b"time", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["caller", b"caller", "digest", b"digest", "entity_column", b"entity_column", "entity_rows", b"entity_rows", "fingerprint", b"fingerprint", "first_row", b"first_row", "number", b"number", "pipeline", b"pipeline", "reference", b"reference", "request_id", b"request_id", "rows", b"rows", "time", b"time", "version", b"version"]) -> None: ...
 
 global___Record = Record
 

@@ -114,7 +114,7 @@ class ForwardResponse(google.protobuf.message.Message):
 
     POSITION_FIELD_NUMBER: builtins.int
     position: builtins.str
-    """Where, in the follower's journal, the last of its records that the hub has is."""
+    """How far the hub has got in the follower's journal, as JSON."""
     def __init__(
         self,
         *,

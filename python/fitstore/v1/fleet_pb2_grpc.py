@@ -74,7 +74,8 @@ class FleetServiceServicer(object):
 
     def Forward(self, request_iterator, context):
         """Adds a follower's journal records and traffic statistics to the hub's. They are on disk before
-        the reply, and sending them again changes nothing.
+        the reply, and sending them again changes nothing. A restored hub also takes back the versions
+        and alias moves that it lost.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -40,7 +40,8 @@ class FleetServiceStub:
         fitstore.v1.fleet_pb2.ForwardResponse,
     ]
     """Adds a follower's journal records and traffic statistics to the hub's. They are on disk before
-    the reply, and sending them again changes nothing.
+    the reply, and sending them again changes nothing. A restored hub also takes back the versions
+    and alias moves that it lost.
     """
 
 class FleetServiceAsyncStub:
@@ -65,7 +66,8 @@ class FleetServiceAsyncStub:
         fitstore.v1.fleet_pb2.ForwardResponse,
     ]
     """Adds a follower's journal records and traffic statistics to the hub's. They are on disk before
-    the reply, and sending them again changes nothing.
+    the reply, and sending them again changes nothing. A restored hub also takes back the versions
+    and alias moves that it lost.
     """
 
 class FleetServiceServicer(metaclass=abc.ABCMeta):
@@ -96,7 +98,8 @@ class FleetServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[fitstore.v1.fleet_pb2.ForwardResponse, collections.abc.Awaitable[fitstore.v1.fleet_pb2.ForwardResponse]]:
         """Adds a follower's journal records and traffic statistics to the hub's. They are on disk before
-        the reply, and sending them again changes nothing.
+        the reply, and sending them again changes nothing. A restored hub also takes back the versions
+        and alias moves that it lost.
         """
 
 def add_FleetServiceServicer_to_server(servicer: FleetServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -755,6 +755,7 @@ class CheckResponse(google.protobuf.message.Message):
     RECORDS_FIELD_NUMBER: builtins.int
     PROBLEMS_FIELD_NUMBER: builtins.int
     TORN_WRITES_FIELD_NUMBER: builtins.int
+    LOSSES_FIELD_NUMBER: builtins.int
     versions: builtins.int
     """How many versions were loaded."""
     records: builtins.int
@@ -765,6 +766,10 @@ class CheckResponse(google.protobuf.message.Message):
     def problems(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """What is damaged. Empty if the store is sound."""
 
+    @property
+    def losses(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The losses that `Repair` has recorded. They are no longer problems."""
+
     def __init__(
         self,
         *,
@@ -772,10 +777,59 @@ class CheckResponse(google.protobuf.message.Message):
         records: builtins.int = ...,
         problems: collections.abc.Iterable[builtins.str] | None = ...,
         torn_writes: builtins.int = ...,
+        losses: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["problems", b"problems", "records", b"records", "torn_writes", b"torn_writes", "versions", b"versions"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["losses", b"losses", "problems", b"problems", "records", b"records", "torn_writes", b"torn_writes", "versions", b"versions"]) -> None: ...
 
 global___CheckResponse = CheckResponse
+
+@typing.final
+class RepairRequest(google.protobuf.message.Message):
+    """Asks for a repair."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RESTORED_FIELD_NUMBER: builtins.int
+    restored: builtins.bool
+    """Says that the store has gone back in time in a way that it cannot see, as a restored disk
+    snapshot has. It then skips the numbers that it may have forgotten, and takes back what its
+    followers have.
+    """
+    def __init__(
+        self,
+        *,
+        restored: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["restored", b"restored"]) -> None: ...
+
+global___RepairRequest = RepairRequest
+
+@typing.final
+class RepairResponse(google.protobuf.message.Message):
+    """What a repair did."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REPAIRS_FIELD_NUMBER: builtins.int
+    CHECK_FIELD_NUMBER: builtins.int
+    @property
+    def repairs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Each thing that it mended or recorded."""
+
+    @property
+    def check(self) -> global___CheckResponse:
+        """What a check found afterwards."""
+
+    def __init__(
+        self,
+        *,
+        repairs: collections.abc.Iterable[builtins.str] | None = ...,
+        check: global___CheckResponse | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["check", b"check"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["check", b"check", "repairs", b"repairs"]) -> None: ...
+
+global___RepairResponse = RepairResponse
 
 @typing.final
 class BackupRequest(google.protobuf.message.Message):

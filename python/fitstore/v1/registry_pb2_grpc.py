@@ -100,6 +100,11 @@ class RegistryServiceStub(object):
                 request_serializer=fitstore_dot_v1_dot_registry__pb2.CheckRequest.SerializeToString,
                 response_deserializer=fitstore_dot_v1_dot_registry__pb2.CheckResponse.FromString,
                 _registered_method=True)
+        self.Repair = channel.unary_unary(
+                '/fitstore.v1.RegistryService/Repair',
+                request_serializer=fitstore_dot_v1_dot_registry__pb2.RepairRequest.SerializeToString,
+                response_deserializer=fitstore_dot_v1_dot_registry__pb2.RepairResponse.FromString,
+                _registered_method=True)
         self.Backup = channel.unary_stream(
                 '/fitstore.v1.RegistryService/Backup',
                 request_serializer=fitstore_dot_v1_dot_registry__pb2.BackupRequest.SerializeToString,
@@ -202,6 +207,13 @@ class RegistryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Repair(self, request, context):
+        """Mends what can be mended, records the loss of what cannot, and then checks the store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Backup(self, request, context):
         """Sends a consistent copy of the store, while it goes on serving.
         """
@@ -276,6 +288,11 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     servicer.Check,
                     request_deserializer=fitstore_dot_v1_dot_registry__pb2.CheckRequest.FromString,
                     response_serializer=fitstore_dot_v1_dot_registry__pb2.CheckResponse.SerializeToString,
+            ),
+            'Repair': grpc.unary_unary_rpc_method_handler(
+                    servicer.Repair,
+                    request_deserializer=fitstore_dot_v1_dot_registry__pb2.RepairRequest.FromString,
+                    response_serializer=fitstore_dot_v1_dot_registry__pb2.RepairResponse.SerializeToString,
             ),
             'Backup': grpc.unary_stream_rpc_method_handler(
                     servicer.Backup,
@@ -635,6 +652,33 @@ class RegistryService(object):
             '/fitstore.v1.RegistryService/Check',
             fitstore_dot_v1_dot_registry__pb2.CheckRequest.SerializeToString,
             fitstore_dot_v1_dot_registry__pb2.CheckResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Repair(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/fitstore.v1.RegistryService/Repair',
+            fitstore_dot_v1_dot_registry__pb2.RepairRequest.SerializeToString,
+            fitstore_dot_v1_dot_registry__pb2.RepairResponse.FromString,
             options,
             channel_credentials,
             insecure,

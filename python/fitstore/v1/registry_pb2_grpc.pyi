@@ -99,6 +99,12 @@ class RegistryServiceStub:
     ]
     """Reads everything in the store, and reports what fails its checksum or cannot be loaded."""
 
+    Repair: grpc.UnaryUnaryMultiCallable[
+        fitstore.v1.registry_pb2.RepairRequest,
+        fitstore.v1.registry_pb2.RepairResponse,
+    ]
+    """Mends what can be mended, records the loss of what cannot, and then checks the store."""
+
     Backup: grpc.UnaryStreamMultiCallable[
         fitstore.v1.registry_pb2.BackupRequest,
         fitstore.v1.registry_pb2.BackupResponse,
@@ -185,6 +191,12 @@ class RegistryServiceAsyncStub:
         fitstore.v1.registry_pb2.CheckResponse,
     ]
     """Reads everything in the store, and reports what fails its checksum or cannot be loaded."""
+
+    Repair: grpc.aio.UnaryUnaryMultiCallable[
+        fitstore.v1.registry_pb2.RepairRequest,
+        fitstore.v1.registry_pb2.RepairResponse,
+    ]
+    """Mends what can be mended, records the loss of what cannot, and then checks the store."""
 
     Backup: grpc.aio.UnaryStreamMultiCallable[
         fitstore.v1.registry_pb2.BackupRequest,
@@ -298,6 +310,14 @@ class RegistryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[fitstore.v1.registry_pb2.CheckResponse, collections.abc.Awaitable[fitstore.v1.registry_pb2.CheckResponse]]:
         """Reads everything in the store, and reports what fails its checksum or cannot be loaded."""
+
+    @abc.abstractmethod
+    def Repair(
+        self,
+        request: fitstore.v1.registry_pb2.RepairRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[fitstore.v1.registry_pb2.RepairResponse, collections.abc.Awaitable[fitstore.v1.registry_pb2.RepairResponse]]:
+        """Mends what can be mended, records the loss of what cannot, and then checks the store."""
 
     @abc.abstractmethod
     def Backup(

@@ -3,12 +3,13 @@
 use tonic::{Request, Streaming};
 
 use super::given;
+use crate::error::Reason;
 use crate::frame::canonical;
 use crate::grpc::api::{Api, Inbox, Reply};
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, audit_service_server::AuditService};
 use crate::registry::Verdict;
-use crate::store::journal::Filter;
+use crate::store::journal::{FIRST_NUMBER, Filter};
 
 const DEFAULT_PAGE: usize = 1000;
 const LARGEST_PAGE: usize = 10_000;
@@ -26,7 +27,10 @@ impl AuditService for Api {
                 since: request.since.map(from_timestamp).transpose()?,
                 until: request.until.map(from_timestamp).transpose()?,
             };
-            let from = given(request.page_token).map(|token| token.parse()).transpose()?.unwrap_or_default();
+            let number = |token: String| {
+                token.parse().map_err(|_| Reason::InvalidRequest.because("is not a page token").with_value(token))
+            };
+            let from = given(request.page_token).map_or(Ok(FIRST_NUMBER), number)?;
             let size = if request.page_size == 0 { DEFAULT_PAGE } else { LARGEST_PAGE.min(request.page_size as usize) };
             let page = registry.journal().search(&filter, from, size)?;
             Ok(pb::ListRecordsResponse {
@@ -35,8 +39,9 @@ impl AuditService for Api {
                     .into_iter()
                     .map(|record| pb::Record::new(record, filter.entity.as_deref()))
                     .collect(),
-                next_page_token: page.next.map(|cursor| cursor.to_string()).unwrap_or_default(),
-                damage: page.damage.into_iter().collect(),
+                next_page_token: page.next.map(|number| number.to_string()).unwrap_or_default(),
+                damage: page.damage,
+                losses: page.losses,
             })
         })
         .await
@@ -44,10 +49,10 @@ impl AuditService for Api {
 
     async fn verify(&self, request: Request<Streaming<pb::VerifyRequest>>) -> Reply<pb::VerifyResponse> {
         let mut inbox = Inbox::new(request);
-        self.unary(move |registry, _| {
+        self.unary(move |registry, cancel| {
             let start = inbox.first()?;
             let entity = entity(start.entity);
-            let mut verifier = registry.verifier(&start.request_id, entity.as_deref())?;
+            let mut verifier = registry.verifier(registry.pool().job(cancel), &start.request_id, entity.as_deref())?;
             for batch in inbox.batches(start.batch, |message| message.batch) {
                 verifier.push(&batch?.into_rows()?);
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::grpc::api::{Api, Inbox, Replies, Reply};
+use crate::grpc::api::{Api, Inbox, Replies, Reply, caller};
 use crate::grpc::chunks;
 use crate::grpc::pb::{self, fleet_service_server::FleetService};
 use crate::registry::{Reference, Watch};
@@ -39,17 +39,22 @@ impl FleetService for Api {
     }
 
     async fn fetch_fit(&self, request: Request<pb::FetchFitRequest>) -> Reply<Self::FetchFitStream> {
-        self.streaming(move |registry, _, outbox| {
-            let bytes = registry.fit_bytes(&*registry.resolve(Reference::parse(&request.get_ref().reference)?)?)?;
+        self.streaming(move |registry, cancel, outbox| {
+            let version = registry.resolve(Reference::parse(&request.get_ref().reference)?)?;
+            let _room = registry.pool().job(cancel).estimate(version.record.bytes)?;
+            let bytes = registry.fit_bytes(&version)?;
             chunks(bytes.into()).try_for_each(|chunk| outbox.send(pb::FetchFitResponse { chunk }))
         })
     }
 
     async fn forward(&self, request: Request<Streaming<pb::ForwardRequest>>) -> Reply<pb::ForwardResponse> {
+        let caller = caller(&request);
         let inbox = Inbox::new(request);
         self.unary(move |registry, cancel| {
-            let shipment = inbox.join(Vec::new(), |message| message.chunk, &registry.settings(cancel))?;
-            registry.receive(&shipment).map(|position| pb::ForwardResponse { position: position.to_string() })
+            let settings = registry.settings(cancel);
+            let shipment = inbox.join(Vec::new(), |message| message.chunk, &settings)?;
+            let reached = registry.receive(&shipment, &caller)?;
+            Ok(pb::ForwardResponse { position: serde_json::json!(reached).to_string() })
         })
         .await
     }

@@ -11,9 +11,7 @@ use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, registry_service_server::RegistryService};
 use crate::memory::{Job, Leased};
 use crate::pipeline::{Diff, diff};
-use crate::registry::{
-    AliasMove, Candidate, FeatureCheck, Findings, Pipeline, Protection, Reference, Registry, Version,
-};
+use crate::registry::{AliasMove, Candidate, FeatureCheck, Past, Pipeline, Protection, Reference, Registry, Version};
 use crate::store::Entry;
 
 #[tonic::async_trait]
@@ -130,13 +128,16 @@ impl RegistryService for Api {
     async fn check(&self, _: Request<pb::CheckRequest>) -> Reply<pb::CheckResponse> {
         self.unary(|registry, cancel| {
             let _room = registry.room_to_check(&registry.pool().job(cancel))?;
-            let Findings { versions, problems, journal } = registry.check()?;
-            Ok(pb::CheckResponse {
-                versions,
-                records: journal.records,
-                problems: [problems, journal.damage].concat(),
-                torn_writes: journal.torn,
-            })
+            registry.check().map(Into::into)
+        })
+        .await
+    }
+
+    async fn repair(&self, request: Request<pb::RepairRequest>) -> Reply<pb::RepairResponse> {
+        let past = if request.get_ref().restored { Past::Restored } else { Past::Unbroken };
+        self.unary(move |registry, cancel| {
+            let _room = registry.room_to_check(&registry.pool().job(cancel))?;
+            Ok(pb::RepairResponse { repairs: registry.repair(past)?, check: Some(registry.check()?.into()) })
         })
         .await
     }
@@ -144,8 +145,7 @@ impl RegistryService for Api {
     async fn backup(&self, _: Request<pb::BackupRequest>) -> Reply<Self::BackupStream> {
         self.streaming(|registry, cancel, outbox| {
             let _room = registry.room_to_back_up(&registry.pool().job(cancel))?;
-            registry.back_up()?.try_for_each(|entry| {
-                let Entry { key, value } = entry?;
+            registry.back_up(|Entry { key, value }| {
                 let part = |chunk, damaged| outbox.send(pb::BackupResponse { key: key.clone(), chunk, damaged });
                 match value {
                     Some(value) => chunks(value.into()).try_for_each(|chunk| part(chunk, false)),

@@ -1,141 +1,127 @@
-//! The index of a closed segment: what it spans, and where each request id and entity key is.
+//! The index of a packed segment: what it spans, and which block has each request id and entity key.
 //!
-//! The file is a frame with the [`Contents`], then a frame for each bucket of hashes. A look-up
-//! reads two of them. An index that is absent, damaged or out of date is built again.
+//! The file is a frame with the [`Head`], then a frame for each bucket of hashes. A look-up reads
+//! two of them. An index that is absent, damaged or out of date is built again.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
-use uuid::Uuid;
 
-use super::cursor::Cursor;
-use super::frame::{self, Frame, Piece, pieces};
-use super::record::Record;
-use super::segment::{Segment, read_frame};
-use crate::error::{Reason, Result};
-use crate::store::disk::{self, explain};
+use super::segment::{Segment, block_of};
+use super::stored::Stored;
+use super::summary::Summary;
+use crate::error::Result;
+use crate::store::disk;
+use crate::store::frame::{self, Frame};
 
-const BUCKETS: usize = 256;
+/// About this many keys share a bucket.
+const BUCKET_KEYS: usize = 512;
+/// An entry is a `u32`: the top of a key's hash, and in these bits its block's place, or the
+/// remainder of that if there are more blocks.
+const BLOCK_BITS: u32 = 0xFF;
 
-/// Part of a key's hash, and the offset of a record that has the key.
-type Entry = ([u8; 4], u32);
+/// A block's records, and its offset in the packed file.
+pub(super) type Place = (Range<u64>, u64);
 
-/// What a segment holds.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Contents {
-    /// The segment's length when it was indexed.
-    length: u64,
-    /// The earliest and latest record, in microseconds.
-    pub times: Option<(i64, i64)>,
-    /// Each pipeline and version that answered.
-    pub versions: BTreeSet<(String, u64)>,
-    /// The place of the last record from each follower.
-    pub relayed: BTreeMap<Uuid, Cursor>,
+pub(super) struct Head {
+    /// The packed file's length and the time of its last change, when it was indexed.
+    stamp: Option<(u64, i64, i64)>,
+    pub summary: Summary,
+    pub blocks: Vec<Place>,
     /// Where each bucket's frame starts, counted from the end of this one.
     buckets: Vec<u64>,
-    /// Where the segment was already damaged, so that the index may lack a record.
-    pub damage: Vec<u64>,
 }
 
 #[derive(Debug)]
 pub(super) struct Index<'a> {
     segment: &'a Segment,
-    scratch: &'a Path,
-    file: File,
-    start: u64,
-    pub contents: Contents,
+    /// Where to write it, unless the store is read-only.
+    scratch: Option<&'a Path>,
+    pub head: Head,
+    buckets: Buckets,
+}
+
+#[derive(Debug)]
+enum Buckets {
+    /// The file, and the length of its head.
+    Saved(File, u64),
+    Built(Vec<Vec<u32>>),
 }
 
 impl<'a> Index<'a> {
-    pub fn open(segment: &'a Segment, scratch: &'a Path) -> Result<Self> {
-        let current = Self::load(segment, scratch).filter(|index| index.contents.length == segment.length());
+    pub fn open(segment: &'a Segment, scratch: Option<&'a Path>) -> Result<Self> {
+        let current = Self::load(segment, scratch).filter(|index| index.head.stamp == stamp(segment));
         current.map_or_else(|| Self::build(segment, scratch), Ok)
     }
 
-    /// Whether every record is older than `time`.
-    pub fn ends_before(&self, time: Timestamp) -> bool {
-        self.contents.times.is_none_or(|(_, last)| last < time.as_microsecond())
+    /// The blocks that may have `key` as a request id or an entity.
+    pub fn blocks_with(self, key: &str) -> Result<Vec<Place>> {
+        let hash = XxHash3_64::oneshot(key.as_bytes());
+        let Some(entries) = self.bucket(hash) else { return Self::build(self.segment, self.scratch)?.blocks_with(key) };
+        let blocks =
+            (0..).zip(self.head.blocks).filter(|&(place, _)| entries.binary_search(&entry(hash, place)).is_ok());
+        Ok(blocks.map(|(_, block)| block).collect())
     }
 
-    /// The offsets, ascending, of the records that may have `key` as request id or entity.
-    pub fn offsets(&self, key: &str) -> Result<Vec<u64>> {
-        let (bucket, hash) = place(key);
-        let entries = match self.bucket(bucket) {
-            Some(entries) => entries,
-            None => Self::build(self.segment, self.scratch)?.bucket(bucket).ok_or_else(|| unreadable(self.segment))?,
-        };
-        let mut offsets: Vec<u64> =
-            entries.into_iter().filter(|entry| entry.0 == hash).map(|entry| entry.1.into()).collect();
-        offsets.dedup();
-        Ok(offsets)
-    }
-
-    fn bucket(&self, bucket: usize) -> Option<Vec<Entry>> {
-        read(&self.file, self.start + self.contents.buckets.get(bucket)?).map(|(entries, _)| entries)
-    }
-
-    fn load(segment: &'a Segment, scratch: &'a Path) -> Option<Self> {
-        let file = File::open(segment.index_path()).ok()?;
-        let (contents, start) = read(&file, 0)?;
-        Some(Self { segment, scratch, file, start, contents })
-    }
-
-    fn build(segment: &'a Segment, scratch: &'a Path) -> Result<Self> {
-        let bytes = segment.read_from(0)?;
-        let mut contents = Contents { length: bytes.len() as u64, ..Contents::default() };
-        let mut buckets: Vec<Vec<Entry>> = vec![Vec::new(); BUCKETS];
-        for (offset, piece) in pieces(&bytes) {
-            let record: Record = match piece {
-                Piece::Whole(frame) => frame.decode()?,
-                Piece::Torn => continue,
-                Piece::Damaged => {
-                    contents.damage.push(offset);
-                    continue;
-                }
-            };
-            let entities = record.entities.iter().flat_map(|entities| entities.keys.keys().skip(1));
-            for (bucket, hash) in entities.chain([record.request_id.as_str()]).map(place) {
-                buckets[bucket].push((hash, offset as u32));
+    fn bucket(&self, hash: u64) -> Option<Vec<u32>> {
+        let bucket = (hash as usize).checked_rem(self.head.buckets.len())?;
+        match &self.buckets {
+            Buckets::Built(buckets) => Some(buckets[bucket].clone()),
+            Buckets::Saved(file, start) => {
+                let bytes = frame::read_at(file, start + self.head.buckets[bucket])?;
+                Some(Frame::parse(&bytes)?.payload().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
             }
-            let time = record.time.as_microsecond();
-            contents.times =
-                Some(contents.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-            contents.relayed.extend(record.relay.map(|relay| (relay.follower, relay.position)));
-            contents.versions.insert((record.pipeline, record.version));
         }
+    }
+
+    fn load(segment: &'a Segment, scratch: Option<&'a Path>) -> Option<Self> {
+        let file = File::open(segment.index()).ok()?;
+        let bytes = frame::read_at(&file, 0)?;
+        let head = postcard::from_bytes(Frame::parse(&bytes)?.payload()).ok()?;
+        Some(Self { segment, scratch, head, buckets: Buckets::Saved(file, bytes.len() as u64) })
+    }
+
+    fn build(segment: &'a Segment, scratch: Option<&'a Path>) -> Result<Self> {
+        let mut head = Head { stamp: stamp(segment), ..Head::default() };
+        let mut keys = Vec::new();
+        for (offset, frame) in frame::frames(&disk::read(&segment.packed())?.unwrap_or_default()) {
+            let block = block_of(frame)?;
+            for (number, bytes) in block.unpack()? {
+                let record = Stored::read(&bytes)?;
+                let texts = record.entity_keys().chain([record.request_id.as_str()]);
+                keys.extend(texts.map(|key| (XxHash3_64::oneshot(key.as_bytes()), head.blocks.len() as u32)));
+                head.summary.add(number, record)?;
+            }
+            head.blocks.push((block.numbers(), offset));
+        }
+        let count = keys.len() / BUCKET_KEYS + 1;
+        let mut buckets = vec![Vec::new(); count];
+        keys.into_iter().for_each(|(hash, place)| buckets[hash as usize % count].push(entry(hash, place)));
         let mut body = Vec::new();
-        for bucket in &buckets {
-            contents.buckets.push(body.len() as u64);
-            body.extend(frame::encode(bucket));
+        for bucket in &mut buckets {
+            bucket.sort_unstable();
+            bucket.dedup();
+            head.buckets.push(body.len() as u64);
+            body.extend(frame::wrap(&bucket.iter().flat_map(|entry| entry.to_le_bytes()).collect::<Vec<_>>()));
         }
-        let (head, path) = (frame::encode(&contents), segment.index_path());
-        disk::write_durably(&path, &[&head[..], &body].concat(), scratch)?;
-        Ok(Self {
-            segment,
-            scratch,
-            file: explain(File::open(&path), "open", &path)?,
-            start: head.len() as u64,
-            contents,
-        })
+        if let (Some(scratch), Some(_)) = (scratch, head.stamp) {
+            let bytes = [frame::wrap(&postcard::to_stdvec(&head).expect("an index is plain data")), body].concat();
+            // A search must work on a full disk too, and the next one builds it again.
+            disk::write_durably(&segment.index(), &bytes, scratch).ok();
+        }
+        Ok(Self { segment, scratch, head, buckets: Buckets::Built(buckets) })
     }
 }
 
-fn place(key: &str) -> (usize, [u8; 4]) {
-    let hash = XxHash3_64::oneshot(key.as_bytes());
-    (hash as usize % BUCKETS, ((hash >> 32) as u32).to_le_bytes())
+fn entry(hash: u64, place: u32) -> u32 {
+    ((hash >> 32) as u32 & !BLOCK_BITS) | (place & BLOCK_BITS)
 }
 
-/// The value in the frame at `offset`, and that frame's length.
-fn read<T: DeserializeOwned>(file: &File, offset: u64) -> Option<(T, u64)> {
-    let bytes = read_frame(file, offset)?;
-    Some((Frame::parse(&bytes)?.decode().ok()?, bytes.len() as u64))
-}
-
-fn unreadable(segment: &Segment) -> crate::error::Error {
-    Reason::Io.because(format_args!("cannot read back {}", segment.index_path().display()))
+fn stamp(segment: &Segment) -> Option<(u64, i64, i64)> {
+    segment.packed().metadata().ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
 }

@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 use twox_hash::{XxHash3_64, XxHash3_128};
 use uuid::Uuid;
 
-use super::cursor::Cursor;
 use crate::digest::Digest;
 use crate::frame::{Code, Dictionary, Features};
 
 /// One answered batch.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Record {
+    /// Its place in this journal, from 1. The journal gives it as the record is added.
+    pub number: u64,
     /// When it was answered.
-    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
     pub time: Timestamp,
     /// The caller's id for the request, or one made for it.
     pub request_id: String,
@@ -28,7 +28,7 @@ pub struct Record {
     /// That version's digest.
     pub digest: Digest,
     /// Shared by the batches of one stream, and tells apart calls that reuse a request id.
-    pub call: [u8; 8],
+    pub call: u64,
     /// How many rows the stream had before this batch.
     pub first_row: u64,
     /// How many rows the batch had.
@@ -37,22 +37,32 @@ pub struct Record {
     pub fingerprint: [u8; 16],
     /// Each row's key, if the caller named a column of them.
     pub entities: Option<Entities>,
-    /// Set on a hub, for a record that a follower wrote.
-    pub relay: Option<Relay>,
+    /// Set for a record that a follower wrote.
+    pub origin: Option<Origin>,
+}
+
+/// One process's time with a follower's store. Copies of that store share only the runs that they
+/// were copied with, so their later records are never taken for each other's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Run {
+    /// The follower's store.
+    pub follower: Uuid,
+    /// Chosen at random.
+    pub id: u64,
 }
 
 /// Where a forwarded record came from. Because the record itself says so, a hub always knows
-/// exactly how much of each follower's journal it has, however it last stopped.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Relay {
-    /// The follower's store.
-    pub follower: Uuid,
-    /// The record's place in that store's journal.
-    pub position: Cursor,
+/// exactly how much of each run it has, however it last stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The run that wrote it.
+    pub run: Run,
+    /// It rises within the run: the record's number on the follower or, from format 1, its offset.
+    pub number: u64,
 }
 
 /// The entity key and the fingerprint of each row in a batch.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Entities {
     /// The input column that held the keys.
     pub column: String,

@@ -1,21 +1,21 @@
-//! Finds records, oldest first.
+//! Finds records, in the order of their numbers.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 use memchr::memmem::Finder;
-use uuid::Uuid;
 
 use super::Journal;
-use super::cursor::Cursor;
-use super::frame::{Frame, HEADER, Piece, pieces};
-use super::index::{Contents, Index};
+use super::block::Numbered;
+use super::numbers::{FIRST_NUMBER, Numbers};
 use super::record::Record;
-use super::segment::{Segment, read_frame};
+use super::segment::{Segment, block_of};
+use super::stored::Stored;
+use super::summary::Summary;
 use crate::error::Result;
-use crate::store::disk::explain;
+use crate::store::disk::if_present;
+use crate::store::frame::{self, Frame};
 
 /// A page ends early once its records take this many bytes.
 const PAGE_BYTES: usize = 16 << 20;
@@ -42,14 +42,12 @@ pub struct Filter {
 pub struct Page {
     /// In the order that they were written.
     pub records: Vec<Record>,
-    /// Where each of them is.
-    pub positions: Vec<Cursor>,
-    /// Just after the last of them.
-    pub end: Option<Cursor>,
-    /// Present if there are more.
-    pub next: Option<Cursor>,
-    /// Damage that the search passed over. A matching record may have been there.
-    pub damage: BTreeSet<String>,
+    /// Where to go on from, if there are more.
+    pub next: Option<u64>,
+    /// The records that the search should have met and did not. One of them may have matched.
+    pub damage: Vec<String>,
+    /// The losses that a repair has recorded.
+    pub losses: Vec<String>,
 }
 
 impl Filter {
@@ -67,112 +65,116 @@ impl Filter {
             && self.version.is_none_or(|wanted| wanted == version)
     }
 
-    fn may_match(&self, contents: &Contents) -> bool {
-        contents.times.is_some_and(|(first, last)| self.covers(first, last))
-            && contents.versions.iter().any(|(pipeline, version)| self.allows(pipeline, *version))
+    fn may_match(&self, summary: &Summary) -> bool {
+        summary.times.is_some_and(|(first, last)| self.covers(first, last))
+            && summary.answerers.iter().any(|answerer| self.allows(&answerer.pipeline, answerer.version))
     }
 
-    fn matches(&self, record: &Record) -> bool {
-        self.covers(record.time.as_microsecond(), record.time.as_microsecond())
+    fn matches(&self, record: &Stored) -> bool {
+        self.covers(record.time, record.time)
             && self.allows(&record.pipeline, record.version)
             && self.request_id.as_ref().is_none_or(|id| *id == record.request_id)
-            && self.entity.as_ref().is_none_or(|key| record.rows_of(key).next().is_some())
+            && self.entity.as_ref().is_none_or(|key| record.entity_keys().any(|entity| entity == key))
     }
 }
 
 impl Journal {
-    /// Up to `most` of the records that match `filter`, starting at `from`.
-    pub fn search(&self, filter: &Filter, from: Cursor, most: usize) -> Result<Page> {
-        let (closed, open) = self.segments()?;
-        let mut search = Search { filter, most, bytes: 0, page: Page::default() };
-        for segment in closed.iter().chain([&open]).filter(|segment| segment.id >= from.segment) {
-            let start = if segment.id == from.segment { from.offset } else { 0 };
-            let index = (segment.id != open.id).then(|| Index::open(segment, &self.scratch)).transpose()?;
-            let unindexed = index.iter().flat_map(|index| &index.contents.damage).filter(|&&at| at >= start);
-            search.page.damage.extend(unindexed.map(|&at| segment.damage_at(at)));
-            let flow = match (index, filter.key()) {
-                (Some(index), _) if !filter.may_match(&index.contents) => continue,
-                (Some(index), Some(key)) => {
-                    search.visit(segment, index.offsets(key)?.into_iter().filter(|&at| at >= start))?
-                }
-                _ => search.scan(segment, start)?,
+    /// Up to `most` of the records that match `filter`, from the number `from` on.
+    pub fn search(&self, filter: &Filter, from: u64, most: usize) -> Result<Page> {
+        let mut page = Page::default();
+        let mut bytes = 0;
+        // A record that lacks the key's bytes need not be decoded.
+        let key = Finder::new(filter.key().unwrap_or_default());
+        let missing = self.scan(filter, from, |(number, stored)| {
+            let record = key.find(&stored).map(|_| Stored::read(&stored)).transpose()?;
+            let Some(record) = record.filter(|record| filter.matches(record)) else {
+                return Ok(ControlFlow::Continue(()));
             };
-            if flow.is_break() {
+            if page.records.len() >= most || bytes >= PAGE_BYTES {
+                page.next = Some(number);
+                return Ok(ControlFlow::Break(()));
+            }
+            bytes += stored.len();
+            page.records.push(record.into_record(number)?);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(Page { damage: self.damage(&missing), losses: self.losses(), ..page })
+    }
+
+    /// Shows `visit` each record from the number `from` on that no index rules out for `filter`,
+    /// until it breaks off. Returns the numbers on the way that were not there.
+    pub(super) fn scan(
+        &self,
+        filter: &Filter,
+        from: u64,
+        mut visit: impl FnMut(Numbered) -> Result<ControlFlow<()>>,
+    ) -> Result<Numbers> {
+        let (segments, end) = self.segments()?;
+        let mut missing = Numbers::default();
+        missing.add(FIRST_NUMBER..segments.first().map_or(end, |segment| segment.numbers.start));
+        let mut reached = end;
+        let mut visit_all = |records: Vec<Numbered>| {
+            for (number, bytes) in records.into_iter().filter(|record| record.0 >= from) {
+                if visit((number, bytes))?.is_break() {
+                    return Ok(ControlFlow::Break(number));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        };
+        for segment in segments.into_iter().filter(|segment| segment.numbers.end > from) {
+            let flow = match segment.has_log {
+                true => visit_all(self.read_log_from(segment, from, &mut missing)?)?,
+                false => self.scan_packed(&segment, filter, from, &mut missing, &mut visit_all)?,
+            };
+            if let ControlFlow::Break(number) = flow {
+                reached = number;
                 break;
             }
         }
-        Ok(search.page)
+        Ok(missing.ranges().iter().filter(|range| range.end > from && range.start < reached).cloned().collect())
     }
 
-    /// The place, in each follower's own journal, of the last record that it forwarded here.
-    pub fn relayed(&self) -> Result<BTreeMap<Uuid, Cursor>> {
-        let ((closed, open), mut relayed) = (self.segments()?, BTreeMap::new());
-        for segment in &closed {
-            relayed.extend(Index::open(segment, &self.scratch)?.contents.relayed);
-        }
-        for (_, piece) in pieces(&open.read_from(0)?) {
-            let Piece::Whole(frame) = piece else { continue };
-            relayed.extend(frame.decode::<Record>()?.relay.map(|relay| (relay.follower, relay.position)));
-        }
-        Ok(relayed)
+    fn read_log_from(&self, mut segment: Segment, from: u64, missing: &mut Numbers) -> Result<Vec<Numbered>> {
+        let bookmark = self.writer().ok().and_then(|writer| writer.bookmark(segment.numbers.start, from));
+        let latest = bookmark.map(|(_, offset)| segment.read_log(offset)).transpose()?;
+        // The log is gone if it has been packed since.
+        let contents = match bookmark.zip(latest).filter(|(_, contents)| !contents.records.is_empty()) {
+            Some(((number, _), contents)) => {
+                segment.numbers.start = number;
+                contents
+            }
+            None => segment.read()?,
+        };
+        contents.numbers().lacking(segment.numbers).for_each(|range| missing.add(range));
+        Ok(contents.records)
     }
-}
 
-struct Search<'a> {
-    filter: &'a Filter,
-    most: usize,
-    bytes: usize,
-    page: Page,
-}
-
-impl Search<'_> {
-    fn scan(&mut self, segment: &Segment, start: u64) -> Result<ControlFlow<()>> {
-        let bytes = segment.read_from(start)?;
-        // A record that lacks the key's bytes need not be decoded.
-        let key = Finder::new(self.filter.key().unwrap_or_default());
-        for (offset, piece) in pieces(&bytes) {
-            let at = Cursor { segment: segment.id, offset: start + offset };
-            match piece {
-                Piece::Whole(frame) if key.find(frame.payload).is_some() => {
-                    if self.offer(frame, at)?.is_break() {
-                        return Ok(ControlFlow::Break(()));
+    fn scan_packed(
+        &self,
+        segment: &Segment,
+        filter: &Filter,
+        from: u64,
+        missing: &mut Numbers,
+        mut visit_all: impl FnMut(Vec<Numbered>) -> Result<ControlFlow<u64>>,
+    ) -> Result<ControlFlow<u64>> {
+        let index = self.index(segment)?;
+        index.head.summary.numbers.lacking(segment.numbers.clone()).for_each(|range| missing.add(range));
+        let blocks = match filter.key() {
+            _ if !filter.may_match(&index.head.summary) => Vec::new(),
+            Some(key) => index.blocks_with(key)?,
+            None => index.head.blocks,
+        };
+        for (numbers, offset) in blocks.into_iter().filter(|(numbers, _)| numbers.end > from) {
+            let file = if_present(File::open(segment.packed()), "open", &segment.packed())?;
+            let bytes = file.and_then(|file| frame::read_at(&file, offset)).unwrap_or_default();
+            match Frame::parse(&bytes).map(block_of).transpose()?.filter(|block| block.numbers() == numbers) {
+                None => missing.add(numbers),
+                Some(block) => {
+                    if let stop @ ControlFlow::Break(_) = visit_all(block.unpack()?)? {
+                        return Ok(stop);
                     }
                 }
-                Piece::Whole(_) | Piece::Torn => {}
-                Piece::Damaged => {
-                    self.page.damage.insert(segment.damage_at(at.offset));
-                }
             }
-        }
-        Ok(ControlFlow::Continue(()))
-    }
-
-    fn visit(&mut self, segment: &Segment, offsets: impl Iterator<Item = u64>) -> Result<ControlFlow<()>> {
-        for offset in offsets {
-            let file = explain(File::open(&segment.path), "open", &segment.path)?;
-            let bytes = read_frame(&file, offset).unwrap_or_default();
-            let Some(frame) = Frame::parse(&bytes) else {
-                self.page.damage.insert(segment.damage_at(offset));
-                continue;
-            };
-            if self.offer(frame, Cursor { segment: segment.id, offset })?.is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-        Ok(ControlFlow::Continue(()))
-    }
-
-    fn offer(&mut self, frame: Frame<'_>, at: Cursor) -> Result<ControlFlow<()>> {
-        let record = frame.decode()?;
-        if self.filter.matches(&record) {
-            if self.page.records.len() >= self.most || self.bytes >= PAGE_BYTES {
-                self.page.next = Some(at);
-                return Ok(ControlFlow::Break(()));
-            }
-            self.bytes += frame.payload.len();
-            self.page.records.push(record);
-            self.page.positions.push(at);
-            self.page.end = Some(Cursor { offset: at.offset + (HEADER + frame.payload.len()) as u64, ..at });
         }
         Ok(ControlFlow::Continue(()))
     }

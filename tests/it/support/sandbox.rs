@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use fitstore::grpc::{Capacity, Client, Encryption, Server, ServerOptions};
 use fitstore::registry::{Budget, Registry};
-use fitstore::store::Directory;
+use fitstore::store::{Directory, Lock};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -121,7 +121,7 @@ impl Sandbox {
 
     /// A server within the test's process, for a test that must reach into it, and its registry.
     pub async fn bind_in_process(&self) -> (Server, Arc<Registry>) {
-        let lock = Directory::new(self.path(".fitstore")).try_lock().unwrap().unwrap();
+        let lock = Lock::try_take(&Directory::new(self.path(".fitstore"))).unwrap().unwrap();
         let registry = Registry::open(lock, Budget::default()).unwrap();
         let options = ServerOptions {
             listen: Some("127.0.0.1:0".parse().unwrap()),

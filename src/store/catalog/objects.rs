@@ -1,14 +1,16 @@
 //! Values too large for sled, each in a file named by a hash.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::directory::Directory;
-use super::disk::{self, explain};
+use super::entries::Entries;
 use crate::digest::Digest;
-use crate::error::{Reason, Result};
+use crate::error::{Error, Reason, Result};
+use crate::store::directory::Directory;
+use crate::store::disk::{self, if_present};
 
 /// The files. A name covers both key and content, so no two keys share a file and one can be
 /// removed without counting references.
@@ -33,6 +35,14 @@ impl Objects {
         disk::remove(&self.path(key, digest))
     }
 
+    /// Removes the files that no entry points to, which a crash in a commit can leave.
+    pub fn sweep(&self, entries: &Entries) -> Result<()> {
+        let used: HashSet<PathBuf> =
+            entries.iter().filter_map(|(key, value)| Some(self.path(key, value.object()?))).collect();
+        let files = disk::list(&self.0.objects())?.into_iter().map(|name| self.0.objects().join(name));
+        files.filter(|path| !used.contains(path)).try_for_each(|path| disk::remove(&path))
+    }
+
     pub fn path(&self, key: &str, digest: Digest) -> PathBuf {
         self.0.objects().join(&*Digest::of(format!("{key}\n{digest}").as_bytes()).hex())
     }
@@ -41,20 +51,16 @@ impl Objects {
 /// Reads a file, and checks it against `digest`.
 pub(super) fn read_object(path: &Path, digest: Digest) -> Result<Vec<u8>> {
     let bytes = expect_present(std::fs::read(path), "read", path)?;
-    if Digest::of(&bytes) == digest {
-        return Ok(bytes);
-    }
-    Err(Reason::Damaged
-        .because(format_args!("{} fails its checksum", path.display()))
-        .remedy("Restore it from a backup"))
+    if Digest::of(&bytes) == digest { Ok(bytes) } else { Err(damage(path, "fails its checksum")) }
 }
 
 /// The catalog points to every object, so an absent one is damage.
 fn expect_present<T>(result: io::Result<T>, doing: &str, path: &Path) -> Result<T> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Reason::Damaged
-            .because(format_args!("{} is missing", path.display()))
-            .remedy("Restore it from a backup")),
-        result => explain(result, doing, path),
-    }
+    if_present(result, doing, path)?.ok_or_else(|| damage(path, "is missing"))
+}
+
+fn damage(path: &Path, problem: &str) -> Error {
+    Reason::Damaged
+        .because(format_args!("{} {problem}", path.display()))
+        .remedy("Fitting, importing or observing the same again mends it")
 }
