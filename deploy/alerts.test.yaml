@@ -155,6 +155,20 @@ tests:
         exp_samples:
           - {labels: 'ALERTS{alertname="FitstoreAuditBehind", alertstate="firing", instance="a", severity="ticket"}', value: 1}
 
+  - name: a follower that the hub has not heard from for ten minutes fires
+    interval: 1m
+    input_series:
+      - {series: 'fitstore_follower_silence_seconds{follower="gone"}', values: 0+60x11}
+      - {series: 'fitstore_follower_silence_seconds{follower="here"}', values: 10x11}
+    promql_expr_test:
+      - expr: ALERTS{alertname="FitstoreFollowerSilent", alertstate="firing"}
+        eval_time: 10m
+        exp_samples: []
+      - expr: ALERTS{alertname="FitstoreFollowerSilent", alertstate="firing"}
+        eval_time: 11m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="FitstoreFollowerSilent", alertstate="firing", follower="gone", severity="ticket"}', value: 1}
+
   - name: an alias that differs between pods fires until they agree
     interval: 1m
     input_series:

@@ -54,6 +54,10 @@ groups:
         expr: fitstore_follower_diverged == 1
         labels: {severity: page}
         annotations: {summary: "The hub contradicts this follower, which has stopped mirroring."}
+      - alert: FitstoreFollowerSilent
+        expr: fitstore_follower_silence_seconds > 600
+        labels: {severity: ticket}
+        annotations: {summary: "The hub has not heard from {{ $labels.caller }}, which did not stop cleanly. Keep its volume."}
       - alert: FitstoreFollowerBehind
         expr: fitstore_follower_lag_seconds > 120
         labels: {severity: ticket}

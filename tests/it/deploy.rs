@@ -59,13 +59,13 @@ fn assert_fleet_works(sandbox: &Sandbox, hub: &str, follower: &str, to_hub: &str
     }
     sandbox.ok(&format!("transform churn@prod new.csv --request-id r --server {} {to_follower}", follower.address));
     sandbox.fails(&format!("show churn@9 --server {} {to_follower}", follower.address));
+    eventually(|| sandbox.run(&format!("audit --request r {admin}")).status.success());
     let metrics = [&hub, &follower]
         .into_iter()
         .filter(|server| server.log().contains("metrics on"))
         .map(Served::metrics)
         .collect();
     follower.stop();
-    sandbox.ok(&format!("audit --request r {admin}"));
     metrics
 }
 
