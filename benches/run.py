@@ -28,6 +28,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
     "large": fitting.large,
     "lasso": lasso.results,
     "journal": journal.results,
+    "disk": journal.disk,
     "versions": versions.results,
     "spark": spark_fit.results,
 }
