@@ -17,6 +17,11 @@ pub mod registry;
 pub mod report;
 
 pub mod files;
+
+pub mod service;
+
 pub mod grpc;
+
+pub mod server;
 
 pub mod cli;

@@ -15,9 +15,11 @@ fn requests(data: &RecordBatch, rows: usize, side: &Side) -> Result<Vec<Request>
 
 pub async fn latency(data: &RecordBatch, rows: usize, sides: &[Side]) -> Result<BTreeMap<String, f64>> {
     const ROUNDS: usize = 20;
-    let (mut all, mut expected) = (Vec::new(), None);
+    let mut all = Vec::new();
+    let mut expected = None;
     for side in sides {
-        let (mut caller, requests) = (side.connect().await?, requests(data, rows, side)?);
+        let mut caller = side.connect().await?;
+        let requests = requests(data, rows, side)?;
         let matrix = caller.call(requests[0].clone()).await?.matrix()?;
         let expected: &Vec<f64> = expected.get_or_insert_with(|| matrix.clone());
         let agrees = matrix.len() == expected.len()
@@ -41,10 +43,13 @@ pub async fn latency(data: &RecordBatch, rows: usize, sides: &[Side]) -> Result<
 
 pub async fn throughput(data: &RecordBatch, side: &Side) -> Result<f64> {
     const LENGTH: Duration = Duration::from_secs(2);
-    let (requests, caller, mut callers) = (Arc::new(requests(data, 1, side)?), side.connect().await?, Vec::new());
+    let requests = Arc::new(requests(data, 1, side)?);
+    let caller = side.connect().await?;
+    let mut callers = Vec::new();
     let start = Instant::now();
     for place in 0..16 {
-        let (requests, mut caller) = (requests.clone(), caller.clone());
+        let requests = requests.clone();
+        let mut caller = caller.clone();
         callers.push(tokio::spawn(async move {
             let mut calls = 0;
             while start.elapsed() < LENGTH {
@@ -62,7 +67,9 @@ pub async fn throughput(data: &RecordBatch, side: &Side) -> Result<f64> {
 }
 
 pub async fn tail(data: &RecordBatch, side: &Side) -> Result<f64> {
-    let (requests, mut caller, mut times) = (requests(data, 1, side)?, side.connect().await?, Vec::new());
+    let requests = requests(data, 1, side)?;
+    let mut caller = side.connect().await?;
+    let mut times = Vec::new();
     let start = Instant::now();
     for (request, due) in requests.into_iter().zip((1..).map(|at| start + Duration::from_millis(at))) {
         // A call that the one before held up has waited since it was due.
@@ -80,7 +87,8 @@ pub async fn tail(data: &RecordBatch, side: &Side) -> Result<f64> {
 }
 
 pub async fn first(data: &RecordBatch, side: &Side) -> Result<f64> {
-    let (request, start) = (side.request(&data.slice(0, 1))?, Instant::now());
+    let request = side.request(&data.slice(0, 1))?;
+    let start = Instant::now();
     side.connect().await?.call(request).await?;
     Ok(start.elapsed().as_secs_f64())
 }

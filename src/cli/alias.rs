@@ -3,13 +3,14 @@
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
-use super::connection::{Global, call};
+use super::calls::call;
+use super::connection::Global;
 use super::{print, values};
 use crate::error::Result;
 use crate::grpc::{json, pb, to_timestamp};
 
 #[derive(Debug, Subcommand)]
-pub(super) enum Alias {
+pub(super) enum AliasCommand {
     /// Point an alias at a version. A running server uses it from the next request
     Set {
         #[command(flatten)]
@@ -49,7 +50,7 @@ pub(super) struct Which {
     alias: String,
 }
 
-impl Alias {
+impl AliasCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let mut registry = global.connect()?.client.registry();
         let moved = match self {

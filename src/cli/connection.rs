@@ -1,25 +1,20 @@
 //! Reaches a store: by holding it, or through the server that does.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use clap::Args;
-use futures_util::stream::{BoxStream, StreamExt};
-use tokio::runtime::Runtime;
-use tokio::sync::oneshot;
-use tonic::{Response, Status};
 
+use super::calls::{RUNTIME, call};
 use super::print;
 use crate::error::Result;
 use crate::files::Stdout;
-use crate::grpc::{Client, CredentialFiles, Upload, pb};
+use crate::grpc::{Client, CredentialFiles, pb};
 use crate::registry::{Budget, Registry};
+use crate::service::Owner;
 use crate::store::{Directory, Lock};
-
-/// It is never shut down, so that no unfinished call can hold up the end of the process.
-pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("threads can be started"));
 
 /// The options of every command.
 #[derive(Debug, Args)]
@@ -58,10 +53,10 @@ pub(super) enum Holder {
 }
 
 /// A way to a store.
-pub(super) struct Connection {
+pub(super) struct StoreClient {
     pub client: Client,
     /// Present if this process holds the store. Bulk data then need not be encoded as messages.
-    pub local: Option<Arc<Registry>>,
+    pub owner: Option<Arc<Owner>>,
 }
 
 impl Global {
@@ -83,7 +78,7 @@ impl Global {
     }
 
     /// Reaches a store that must already exist.
-    pub fn connect(&self) -> Result<Connection> {
+    pub fn connect(&self) -> Result<StoreClient> {
         if self.server.is_none() {
             self.directory().require_existing()?;
         }
@@ -91,7 +86,7 @@ impl Global {
     }
 
     /// Reaches the store, making it if need be.
-    pub fn connect_or_create(&self) -> Result<Connection> {
+    pub fn connect_or_create(&self) -> Result<StoreClient> {
         let holder = match &self.server {
             Some(address) => {
                 Holder::Server(RUNTIME.block_on(Client::connect(address, &self.credential_files().read()?))?)
@@ -103,13 +98,13 @@ impl Global {
                 if self.memory.is_some() {
                     print::note("note: a server does this work, so its own `--memory` applies");
                 }
-                Connection { client, local: None }
+                StoreClient { client, owner: None }
             }
             Holder::Us(lock) => {
                 let directory = self.directory();
                 Stdout::defer_when(move || Lock::is_awaited(&directory));
-                let registry = Registry::open(lock, self.budget())?;
-                Connection { client: Client::in_process(registry.clone()), local: Some(registry) }
+                let owner = Arc::new(Owner::of(Registry::open(lock, self.budget())?));
+                StoreClient { client: Client::of_owner(owner.clone()), owner: Some(owner) }
             }
         })
     }
@@ -141,7 +136,7 @@ impl Global {
     }
 }
 
-impl Connection {
+impl StoreClient {
     /// What a version reads and writes.
     pub fn signature(&self, reference: &str) -> Result<pb::GetSignatureResponse> {
         call(self.client.transform().get_signature(pb::GetSignatureRequest { reference: reference.to_owned() }))
@@ -152,35 +147,4 @@ impl Connection {
         let request = pb::GetVersionRequest { reference: reference.to_owned() };
         Ok(call(self.client.registry().get_version(request))?.version.unwrap_or_default())
     }
-}
-
-/// Waits for a call's reply.
-pub(super) fn call<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-    Ok(RUNTIME.block_on(call)?.into_inner())
-}
-
-/// Makes a streaming `call`, whose requests another thread takes from `messages`. If those end in
-/// an error, the call is dropped without ever being told that it has everything.
-pub(super) fn upload<T: Send + 'static, R>(
-    messages: impl Iterator<Item = Result<T>> + Send + 'static,
-    call: impl AsyncFnOnce(BoxStream<'static, T>) -> Result<R>,
-) -> Result<R> {
-    let (upload, requests) = Upload::new();
-    let (fail, failure) = oneshot::channel();
-    std::thread::spawn(move || {
-        for message in messages {
-            match message.map(|message| upload.send(message)) {
-                Ok(true) => {}
-                Ok(false) => return,
-                Err(error) => return drop(fail.send(error)),
-            }
-        }
-        upload.finish();
-    });
-    RUNTIME.block_on(async {
-        tokio::select! {
-            result = call(requests.boxed()) => result,
-            Ok(error) = failure => Err(error),
-        }
-    })
 }

@@ -5,16 +5,19 @@ use std::num::NonZeroUsize;
 use clap::Args;
 use serde_json::Value;
 
-use super::connection::{Global, call};
-use super::input::{self, Input, Progress, encode};
+use super::calls::call;
+use super::connection::Global;
+use super::input::{self, Input};
+use super::messages::encode;
 use super::print;
+use super::progress::Meter;
 use crate::error::{Reason, Result};
 use crate::files::{Rows, Wanted};
 use crate::frame::{ColumnSet, header};
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]
-pub(super) struct Explain {
+pub(super) struct ExplainCommand {
     /// The version
     #[arg(value_name = "REF")]
     reference: String,
@@ -25,11 +28,13 @@ pub(super) struct Explain {
     row: NonZeroUsize,
 }
 
-impl Explain {
+impl ExplainCommand {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (data, connection) = (self.input.open()?, global.connect()?);
+        let data = self.input.open()?;
+        let connection = global.connect()?;
         let wanted = input::wanted_by(&connection.signature(&self.reference)?);
-        let (rows_before, progress) = (self.row.get() - 1, Progress::new());
+        let rows_before = self.row.get() - 1;
+        let progress = Meter::new();
         let row = find_row(self.input.rows(&data, &wanted, &progress)?, &wanted, rows_before);
         progress.clear();
         let batch = encode([row].into_iter()).next().transpose()?.map(|(_, batch)| batch);
@@ -52,7 +57,8 @@ impl Explain {
 
 /// The row that has `rows_before` others before it.
 fn find_row(all: impl Iterator<Item = Result<Rows>>, wanted: &Wanted, rows_before: usize) -> Result<Rows> {
-    let (mut seen, mut columns) = (0, ColumnSet::default());
+    let mut seen = 0;
+    let mut columns = ColumnSet::default();
     wanted.required.iter().for_each(|(name, _)| _ = columns.add(name));
     for rows in all {
         let rows = rows?;
@@ -69,7 +75,8 @@ fn find_row(all: impl Iterator<Item = Result<Rows>>, wanted: &Wanted, rows_befor
 fn trace_rows(feature: &pb::FeatureTrace) -> impl Iterator<Item = [String; 6]> {
     let cell = |value: &Value| if value.is_null() { "missing".to_owned() } else { print::value(value) };
     feature.steps.iter().enumerate().map(move |(place, step)| {
-        let (name, fields) = (if place == 0 { feature.name.clone() } else { String::new() }, json::to_json(step));
+        let name = if place == 0 { feature.name.clone() } else { String::new() };
+        let fields = json::to_json(step);
         [
             name,
             format!("{} {}", step.step, step.kind),

@@ -8,19 +8,23 @@ use arrow_array::RecordBatch;
 use clap::Args;
 use parking_lot::Mutex;
 
-use super::connection::{Global, call, upload};
-use super::input::{Input, Progress, messages};
+use super::calls::{call, upload};
+use super::connection::Global;
+use super::input::Input;
+use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
+use super::progress::Meter;
 use super::{print, values};
-use crate::cancel::Cancel;
 use crate::error::{Reason, Result};
 use crate::files::{Metadata, Output, Rows, Spool, Wanted, prefetch, read_text};
+use crate::frame::Features;
 use crate::grpc::{Client, decode_arrow, pb};
-use crate::pipeline::{Blueprint, Fitter, Spec};
-use crate::registry::{Candidate, Lineage, Registry, check_alias_name, check_name, local_caller};
+use crate::pipeline::{Blueprint, Spec};
+use crate::registry::{Lineage, check_alias_name, check_name};
+use crate::service::{FitOrder, Keeping, Owner, to};
 
 #[derive(Debug, Args)]
-pub(super) struct Fit {
+pub(super) struct FitCommand {
     /// The pipeline to add a version to
     name: String,
     #[command(flatten)]
@@ -53,14 +57,14 @@ struct Backlog {
 }
 
 /// Writes the training features beside their kept columns.
-struct Sink {
+struct TrainingSink {
     output: Output,
     backlog: Arc<Backlog>,
     written: usize,
-    progress: Progress,
+    progress: Meter,
 }
 
-impl Fit {
+impl FitCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         check_name("pipeline", &self.name)?;
         self.alias.as_deref().map_or(Ok(()), check_alias_name)?;
@@ -68,9 +72,12 @@ impl Fit {
         let missing = spec.missing_spellings();
         let blueprint = Blueprint::new(spec)?;
         let data = self.input.open()?;
-        let (source, labels) = (data.name().to_owned(), self.labels.iter().cloned().collect());
-        let (source_fingerprint, caller) = (data.fingerprint()?, local_caller());
-        let mut lineage = Lineage { source, source_fingerprint, labels, caller, decimal_comma: false };
+        let mut lineage = Lineage {
+            source: data.name().to_owned(),
+            source_fingerprint: data.fingerprint()?,
+            labels: self.labels.iter().cloned().collect(),
+            ..Lineage::default()
+        };
         lineage.check()?;
         let output = self
             .output
@@ -79,14 +86,16 @@ impl Fit {
             .transpose()?;
         let connection = global.connect_or_create()?;
 
-        let (progress, backlog) = (Progress::new(), Arc::new(Backlog::default()));
+        let progress = Meter::new();
+        let backlog = Arc::new(Backlog::default());
         let wanted = Wanted { required: blueprint.columns(), kept: self.keep.clone(), missing, ..Wanted::default() };
         let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone()).peekable();
         lineage.decimal_comma = matches!(rows.peek(), Some(Ok(first)) if first.decimal_comma);
-        let mut sink = output.map(|output| Sink { output, backlog, written: 0, progress: progress.clone() });
-        let fitted = match &connection.local {
-            Some(registry) => fit_here(registry, &self.name, blueprint, lineage, rows, sink.as_mut()),
-            None => fit_there(&connection.client, &self.name, &blueprint, lineage, rows, sink.as_mut()),
+        let mut sink = output.map(|output| TrainingSink { output, backlog, written: 0, progress: progress.clone() });
+        let order = FitOrder { pipeline: self.name.clone(), lineage, keeping: Keeping::Version };
+        let fitted = match &connection.owner {
+            Some(owner) => fit_here(owner, blueprint, order, rows, sink.as_mut()),
+            None => fit_there(&connection.client, &blueprint, order, rows, sink.as_mut()),
         };
         progress.clear();
         let (mut version, is_new) = fitted?;
@@ -106,9 +115,9 @@ impl Fit {
     }
 
     fn set_alias(&self, client: &Client, alias: &str, version: &mut pb::Version) -> Result<()> {
-        let (pipeline, alias) = (self.name.clone(), alias.to_owned());
+        let alias = alias.to_owned();
         let request = pb::SetAliasRequest {
-            pipeline,
+            pipeline: self.name.clone(),
             alias: alias.clone(),
             version: version.version.to_string(),
             force: self.force,
@@ -121,50 +130,46 @@ impl Fit {
     }
 }
 
+/// Runs the use case in this process, which spares the rows their encoding.
 fn fit_here(
-    registry: &Registry,
-    name: &str,
+    owner: &Owner,
     blueprint: Blueprint,
-    lineage: Lineage,
+    order: FitOrder,
     rows: impl Iterator<Item = Result<Rows>> + Send,
-    sink: Option<&mut Sink>,
+    sink: Option<&mut TrainingSink>,
 ) -> Result<(pb::Version, bool)> {
-    registry.require_writable()?;
-    let mut fitter = Fitter::new(blueprint, registry.settings(Cancel::default()));
-    prefetch(rows, |rows| fitter.push(&rows.batch))?;
-    let trained = fitter.finish()?;
-    let write = || {
-        sink.map_or(Ok(()), |sink| prefetch(trained.features(BATCH_CELLS), |features| sink.write(&features.to_batch())))
+    let mut fitting = owner.work::<to::FitPipeline>()?.begin(blueprint, order)?;
+    prefetch(rows, |rows| fitting.push(rows.batch))?;
+    let kept = match sink {
+        Some(sink) => fitting.finish_with_features(
+            BATCH_CELLS,
+            |features: Features| Ok(features.to_batch()),
+            |batches| prefetch(batches, |batch| sink.write(&batch)),
+        )?,
+        None => fitting.finish()?,
     };
-    let (candidate, written) = std::thread::scope(|scope| {
-        let candidate = scope.spawn(|| Candidate::new(trained.plan().clone()));
-        let written = write();
-        (candidate.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), written)
-    });
-    let stored = written.and_then(|()| registry.store(name, candidate, lineage))?;
-    Ok((pb::Version::full(registry, &stored.version)?, stored.is_new))
+    Ok((kept.description.into(), kept.is_new))
 }
 
+/// Has a server run it.
 fn fit_there(
     client: &Client,
-    name: &str,
     blueprint: &Blueprint,
-    Lineage { source, source_fingerprint, decimal_comma, labels, .. }: Lineage,
+    FitOrder { pipeline, lineage, .. }: FitOrder,
     rows: impl Iterator<Item = Result<Rows>> + Send + 'static,
-    mut sink: Option<&mut Sink>,
+    mut sink: Option<&mut TrainingSink>,
 ) -> Result<(pb::Version, bool)> {
-    let (pipeline, spec_text, return_features) =
-        (name.to_owned(), blueprint.spec().to_json().to_string(), sink.is_some());
-    // The server cannot tell whether the features were written, so it holds a draft until they are.
+    let return_features = sink.is_some();
     let first = pb::FitRequest {
         pipeline,
-        spec_text,
+        spec_text: blueprint.spec().to_json().to_string(),
         return_features,
+        // The server cannot tell whether the features were written, so it holds a draft until they are.
         draft: return_features,
-        source,
-        source_fingerprint,
-        decimal_comma,
-        labels,
+        source: lineage.source,
+        source_fingerprint: lineage.source_fingerprint,
+        decimal_comma: lineage.decimal_comma,
+        labels: lineage.labels,
         ..Default::default()
     };
     upload(
@@ -179,7 +184,8 @@ fn fit_there(
                     if !return_features {
                         return Ok((version, reply.created));
                     }
-                    let draft = pb::PublishDraftRequest { reference: format!("{name}@{}", version.digest) };
+                    let draft =
+                        pb::PublishDraftRequest { reference: format!("{}@{}", version.pipeline, version.digest) };
                     let published = client.registry().publish_draft(draft).await?.into_inner();
                     return Ok((published.version.unwrap_or_default(), published.created));
                 }
@@ -194,7 +200,7 @@ impl Backlog {
     fn record(
         self: Arc<Self>,
         rows: impl Iterator<Item = Result<Rows>>,
-        progress: Progress,
+        progress: Meter,
     ) -> impl Iterator<Item = Result<Rows>> {
         let note = move |rows: Result<Rows>| {
             let rows = rows?;
@@ -209,7 +215,7 @@ impl Backlog {
     }
 }
 
-impl Sink {
+impl TrainingSink {
     fn write(&mut self, features: &RecordBatch) -> Result<()> {
         if self.written == 0 {
             self.progress.start("writing");

@@ -7,21 +7,23 @@ use serde_json::json;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 
-use super::connection::{Global, RUNTIME};
+use super::calls::RUNTIME;
+use super::connection::Global;
 use super::print;
 use crate::error::{Reason, Result};
-use crate::grpc::{Client, Probe, REASON_KEY};
+use crate::grpc::{Client, REASON_KEY, service_name};
+use crate::service::Probe;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Args)]
-pub(super) struct Health {
+pub(super) struct HealthCommand {
     /// Ask only whether the server should be left running. It fails only if a restart is needed
     #[arg(long)]
     live: bool,
 }
 
-impl Health {
+impl HealthCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let probe = if self.live { Probe::Liveness } else { Probe::Readiness };
         let check = async {
@@ -29,7 +31,9 @@ impl Health {
                 Some(address) => Client::connect(address, &global.credential_files().read()?).await?,
                 None => Client::connect_unix(global.directory().socket()?.as_ref()).await?,
             };
-            Result::<_>::Ok(client.health().check(HealthCheckRequest { service: probe.service().to_owned() }).await?)
+            Result::<_>::Ok(
+                client.health().check(HealthCheckRequest { service: service_name(probe).to_owned() }).await?,
+            )
         };
         let silence = |_| Reason::Unavailable.because(format_args!("the server did not answer in {PATIENCE:?}"));
         let reply = RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, check).await }).map_err(silence)??;

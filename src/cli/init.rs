@@ -2,15 +2,16 @@
 
 use clap::Args;
 
-use super::input::{Input, Progress};
+use super::input::Input;
 use super::print;
+use super::progress::Meter;
 use crate::error::Result;
 use crate::files::{Wanted, prefetch};
 use crate::frame::ValueType;
 use crate::starter::Starter;
 
 #[derive(Debug, Args)]
-pub(super) struct Init {
+pub(super) struct InitCommand {
     #[command(flatten)]
     input: Input,
     /// The column to predict
@@ -18,11 +19,12 @@ pub(super) struct Init {
     target: String,
 }
 
-impl Init {
+impl InitCommand {
     pub fn run(self) -> Result<()> {
         let wanted =
             Wanted { required: vec![(self.target.clone(), ValueType::Category)], all: true, ..Wanted::default() };
-        let (mut starter, progress) = (Starter::new(&self.target), Progress::new());
+        let mut starter = Starter::new(&self.target);
+        let progress = Meter::new();
         prefetch(self.input.rows(&self.input.open()?, &wanted, &progress)?, |rows| starter.push(&rows.batch))?;
         progress.clear();
         print::line(starter.finish()?.trim_end())

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::connection::RUNTIME;
+use super::calls::RUNTIME;
 use super::print;
 use crate::error::{Context, Reason, Result};
 use crate::files::{Metadata, Output, Replacement};
@@ -62,7 +62,8 @@ pub(super) fn metadata(pipeline: &str, version: u64, digest: &str) -> Metadata {
 fn remove_if_interrupted(path: PathBuf) -> Result<()> {
     let _runtime = RUNTIME.enter();
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signal, path) = (signal(kind).context(Reason::Io, "cannot listen for signals")?, path.clone());
+        let mut signal = signal(kind).context(Reason::Io, "cannot listen for signals")?;
+        let path = path.clone();
         RUNTIME.spawn(async move {
             signal.recv().await;
             std::fs::remove_file(path).ok();

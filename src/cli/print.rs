@@ -133,11 +133,10 @@ pub(super) fn used_labels(splits: &[String]) -> String {
 
 /// What `fit`, `resmooth` and `import` say of their version.
 pub(super) fn stored(version: &pb::Version, is_new: bool) -> String {
-    let (features, rows) = (count(version.feature_count.into(), "feature"), count(version.rows, "row"));
-    let (verb, name) = (
-        if is_new { "stored" } else { "already stored as" },
-        name(&version.pipeline, version.version, &version.digest),
-    );
+    let features = count(version.feature_count.into(), "feature");
+    let rows = count(version.rows, "row");
+    let verb = if is_new { "stored" } else { "already stored as" };
+    let name = name(&version.pipeline, version.version, &version.digest);
     let warning = labels_warning(version).map(|warning| format!("\nIt {warning}.")).unwrap_or_default();
     format!("{verb} {name}: {features} from {rows}{warning}")
 }

@@ -7,19 +7,21 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::connection::{Global, Holder, RUNTIME};
+use super::calls::RUNTIME;
+use super::connection::{Global, Holder};
 use super::{print, values};
-use crate::error::{Context, Reason, Result};
-use crate::files::Reloader;
-use crate::grpc::{Capacity, Client, Encryption, Hub, Link, Role, Server, ServerOptions, ServerTls, TlsFiles, Tokens};
+use crate::error::{Reason, Result};
 use crate::registry::{Budget, Registry, check_name};
+use crate::server::{
+    Encryption, Hub, Link, Reloader, Server, ServerOptions, ServerTls, TlsFiles, TokenFiles, keep_reloading,
+    return_free_memory, shutdown,
+};
+use crate::service::{Capacity, Role};
 use crate::store::journal::Retention;
-use crate::supervise;
 
 #[derive(Debug, Args)]
-pub(super) struct Serve {
+pub(super) struct ServeCommand {
     /// The TCP address. Port 0 takes any free one. The store's Unix socket is always served too
     #[arg(long, env = "FITSTORE_LISTEN", default_value = "127.0.0.1:50051", value_parser = address, value_name = "ADDRESS")]
     listen: SocketAddr,
@@ -51,14 +53,14 @@ pub(super) struct Serve {
     #[arg(long)]
     until_stdin_closes: bool,
     #[command(flatten)]
-    access: Access,
+    access: AccessOptions,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitOptions,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Access over TCP")]
-struct Access {
+struct AccessOptions {
     /// Tokens that may transform, one a line, each after an optional name
     #[arg(long, value_name = "FILE")]
     serve_tokens: Option<PathBuf>,
@@ -84,7 +86,7 @@ struct Access {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Limits")]
-struct Limits {
+struct LimitOptions {
     /// TCP connections
     #[arg(long, default_value_t = 400, value_name = "N")]
     max_connections: usize,
@@ -106,7 +108,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|addresses| addresses.min()).ok_or("expected HOST:PORT")
 }
 
-impl Serve {
+impl ServeCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         // Huge pages add a third to a sidecar's memory, and make no measurable difference to its speed.
         #[cfg(target_os = "linux")]
@@ -161,16 +163,15 @@ impl Serve {
             },
             retention: Retention { age: self.retain_for, bytes: self.retain_size.map(|size| size.as_u64()) },
             drain: self.drain,
-            hub: link.clone().map(|link| Hub { client: Client::through(link), pipelines: self.pipelines.clone() }),
-            link,
+            hub: link.map(|link| Hub { link, pipelines: self.pipelines.clone() }),
         };
         options.check().map(|()| options)
     }
 }
 
-impl Access {
-    fn tokens(&self, reloader: &Reloader) -> Result<Tokens> {
-        let mut tokens = Tokens::default();
+impl AccessOptions {
+    fn tokens(&self, reloader: &Reloader) -> Result<TokenFiles> {
+        let mut tokens = TokenFiles::default();
         for (role, path) in
             [(Role::Serve, &self.serve_tokens), (Role::Follow, &self.follow_tokens), (Role::Admin, &self.admin_tokens)]
         {
@@ -189,49 +190,4 @@ impl Access {
             None => Ok(Encryption::None),
         }
     }
-}
-
-/// Reloads files as they change, and at once on SIGHUP. This starts before the server does, since a
-/// new follower may be waiting for its token to be put right.
-fn keep_reloading(reloader: &Reloader) -> Result<()> {
-    let mut hangups = listen(SignalKind::hangup())?;
-    let reload = reloader.start()?;
-    RUNTIME.spawn(async move {
-        while hangups.recv().await.is_some() {
-            tracing::info!("reading the token and TLS files again, on SIGHUP");
-            reload.try_send(()).ok();
-        }
-    });
-    Ok(())
-}
-
-fn listen(kind: SignalKind) -> Result<Signal> {
-    signal(kind).context(Reason::Io, "cannot listen for signals")
-}
-
-/// The allocator gives freed memory back only as more is freed, so a server that has loaded its
-/// versions or finished a fit would otherwise stay at its peak.
-fn return_free_memory() -> Result<()> {
-    mimalloc::collect(true);
-    let collect = || {
-        loop {
-            std::thread::sleep(Duration::from_secs(2));
-            mimalloc::collect(true);
-        }
-    };
-    supervise::spawn("allocator", collect).map(drop)
-}
-
-/// Completes when it is time to stop. Signals are caught from the moment that this returns.
-fn shutdown(watches_stdin: bool) -> Result<impl Future<Output = ()>> {
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let stdin_closed = || tokio::task::spawn_blocking(|| std::io::copy(&mut std::io::stdin(), &mut std::io::sink()));
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = async { stdin_closed().await }, if watches_stdin => {}
-        }
-    })
 }

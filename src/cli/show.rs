@@ -8,13 +8,13 @@ use crate::error::Result;
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]
-pub(super) struct Show {
+pub(super) struct ShowCommand {
     /// The version
     #[arg(value_name = "REF")]
     reference: String,
 }
 
-impl Show {
+impl ShowCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let version = global.connect()?.version(&self.reference)?;
         if global.json {

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use clap::Args;
 
-use super::connection::{Global, upload};
-use super::input::{self, Input, Progress, encode, in_parts};
+use super::calls::upload;
+use super::connection::Global;
+use super::input::{self, Input};
+use super::messages::{encode, in_parts};
 use super::output::{self, BATCH_CELLS};
 use super::print;
+use super::progress::Meter;
 use crate::error::Result;
 use crate::files::{Metadata, Output, Rows, Wanted, prefetch};
 use crate::frame::ValueType;
 use crate::grpc::{Client, decode_arrow, json, pb};
-use crate::registry::{Call, Registry, local_caller};
+use crate::service::{Owner, TransformOrder, to};
 
 #[derive(Debug, Args)]
-pub(super) struct Transform {
+pub(super) struct TransformCommand {
     /// The version to use
     #[arg(value_name = "REF")]
     reference: String,
@@ -50,14 +52,14 @@ struct Answer {
 }
 
 /// Writes answers, and totals them.
-struct Sink {
+struct AnswerSink {
     output: Output,
     receipt: pb::Receipt,
     rows: u64,
     unseen: BTreeMap<String, u64>,
 }
 
-impl Transform {
+impl TransformCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let data = self.input.open()?;
         let output = output::create(self.output.as_deref(), &[&self.input.data])?;
@@ -75,23 +77,23 @@ impl Transform {
 
         let mut wanted = Wanted { kept: self.keep, ..input::wanted_by(&version) };
         wanted.required.extend(self.entity.iter().map(|column| (column.clone(), ValueType::Category)));
-        let (progress, part) = (Progress::new(), BATCH_CELLS / version.features.len().max(1));
+        let progress = Meter::new();
+        let part = BATCH_CELLS / version.features.len().max(1);
         let rows = in_parts(self.input.rows(&data, &wanted, &progress)?, move |_| part);
-        let call = Call {
+        let order = TransformOrder {
             reference: self.reference,
             request_id: self.request_id.unwrap_or_default(),
             expected_digest: self.expect_digest.unwrap_or_default(),
             entity_column: self.entity.unwrap_or_default(),
-            caller: local_caller(),
         };
         let to_stdout = self.output.is_none_or(|path| path == Path::new("-"));
         if to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             progress.clear();
         }
-        let mut sink = Sink { output, receipt: pb::Receipt::default(), rows: 0, unseen: BTreeMap::new() };
-        let transformed = match &connection.local {
-            Some(registry) => transform_here(registry, call, rows, &mut sink),
-            None => transform_there(&connection.client, call, rows, &mut sink),
+        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, unseen: BTreeMap::new() };
+        let transformed = match &connection.owner {
+            Some(owner) => transform_here(owner, order, rows, &mut sink),
+            None => transform_there(&connection.client, order, rows, &mut sink),
         };
         progress.clear();
         transformed?;
@@ -106,30 +108,37 @@ impl Transform {
     }
 }
 
+/// Runs the use case in this process, which spares the rows their encoding.
 fn transform_here(
-    registry: &Arc<Registry>,
-    call: Call,
+    owner: &Owner,
+    order: TransformOrder,
     rows: impl Iterator<Item = Result<Rows>> + Send,
-    sink: &mut Sink,
+    sink: &mut AnswerSink,
 ) -> Result<()> {
-    let mut session = registry.begin(call)?;
+    let mut transforming = owner.work::<to::TransformRows>()?.begin(order)?;
     let answer = move |rows: Result<Rows>| {
         let Rows { batch, kept, .. } = rows?;
-        let served = session.transform(&batch)?;
-        Ok(Answer { kept, features: served.features.to_batch(), receipt: (&session).into(), unseen: served.unseen })
+        let served = transforming.answer_here(&batch)?;
+        Ok(Answer {
+            kept,
+            features: served.features.to_batch(),
+            receipt: (&transforming).into(),
+            unseen: served.unseen,
+        })
     };
     // What was answered before an error is in the journal too, and must reach the disk.
     let written = prefetch(rows.map(answer), |answer| sink.write(answer));
-    written.and(registry.close())
+    written.and(owner.close())
 }
 
+/// Has a server run it.
 fn transform_there(
     client: &Client,
-    call: Call,
+    order: TransformOrder,
     rows: impl Iterator<Item = Result<Rows>> + Send + 'static,
-    sink: &mut Sink,
+    sink: &mut AnswerSink,
 ) -> Result<()> {
-    let Call { reference, request_id, expected_digest, entity_column, .. } = call;
+    let TransformOrder { reference, request_id, expected_digest, entity_column } = order;
     let mut first =
         Some(pb::TransformStreamRequest { reference, request_id, expected_digest, entity_column, batch: None });
     let (send_kept, kept) = crossbeam_channel::unbounded();
@@ -151,23 +160,26 @@ fn transform_there(
     })
 }
 
-impl Sink {
+impl AnswerSink {
     fn write(&mut self, answer: Answer) -> Result<()> {
         self.output.write(answer.kept.as_ref(), &answer.features, &metadata(&answer.receipt))?;
-        (self.receipt, self.rows) = (answer.receipt, self.rows + answer.features.num_rows() as u64);
+        self.receipt = answer.receipt;
+        self.rows += answer.features.num_rows() as u64;
         answer.unseen.into_iter().for_each(|(column, rows)| *self.unseen.entry(column).or_default() += rows);
         Ok(())
     }
 
     fn json(&self) -> String {
         let mut value = json::to_json(&self.receipt);
-        (value["rows"], value["unseen"]) = (self.rows.into(), serde_json::json!(self.unseen));
+        value["rows"] = self.rows.into();
+        value["unseen"] = serde_json::json!(self.unseen);
         value.to_string()
     }
 
     fn summary(&self, version: &pb::GetSignatureResponse) -> String {
         let pb::Receipt { request_id, pipeline, version: number, digest } = &self.receipt;
-        let (rows, name) = (print::count(self.rows, "row"), print::name(pipeline, *number, digest));
+        let rows = print::count(self.rows, "row");
+        let name = print::name(pipeline, *number, digest);
         let mut lines = vec![format!("transformed {rows} with {name} as request {}", print::harmless(request_id))];
         lines.extend(
             self.unseen

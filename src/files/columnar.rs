@@ -10,8 +10,9 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use rayon::prelude::*;
 
+use super::batches::Batches;
 use super::data::{Data, Part};
-use super::reader::{Batches, Wanted};
+use super::wanted::Wanted;
 use crate::error::{Context, Reason, Result};
 
 /// The rows in a batch of `columns`: about two million cells.
@@ -54,7 +55,9 @@ struct OpenPart {
 
 impl Parquet {
     pub fn new(data: &Data, wanted: &Wanted) -> Self {
-        let (name, wanted, parts) = (data.name.clone(), wanted.clone(), Box::new(data.parts()));
+        let name = data.name.clone();
+        let wanted = wanted.clone();
+        let parts = Box::new(data.parts());
         Self { name, wanted, parts, part_count: data.part_count(), opened: 0, part: None, has_yielded: false }
     }
 
@@ -109,8 +112,8 @@ impl Batches for Parquet {
         while self.part.as_ref().is_none_or(|part| part.read == part.rows) {
             match self.parts.next() {
                 Some(part) => {
-                    (self.part, self.opened) =
-                        (Some(self.open(part?).context(Reason::InvalidData, &failure)?), self.opened + 1)
+                    self.part = Some(self.open(part?).context(Reason::InvalidData, &failure)?);
+                    self.opened += 1;
                 }
                 None if self.has_yielded => return Ok(None),
                 None => break,
@@ -139,10 +142,11 @@ pub(super) struct Arrow {
 
 impl Arrow {
     pub fn open(data: &Data, wanted: &Wanted) -> Result<Self> {
-        let (failure, part) =
-            (format!("cannot read {} as Arrow", data.name), data.parts().next().expect("a file is one part")?);
+        let failure = format!("cannot read {} as Arrow", data.name);
+        let part = data.parts().next().expect("a file is one part")?;
         let open = || -> Result<Box<dyn RecordBatchReader + Send>, ArrowError> {
-            let (mut magic, mut file) = ([0; 6], BufReader::new(part.file()));
+            let mut magic = [0; 6];
+            let mut file = BufReader::new(part.file());
             part.read_from(0).read_exact(&mut magic)?;
             file.rewind()?;
             Ok(if &magic == b"ARROW1" {
@@ -152,7 +156,8 @@ impl Arrow {
             })
         };
         let reader = open().context(Reason::InvalidData, &failure)?;
-        let (selected, rest) = (wanted.select(&names(&reader.schema())), RecordBatch::new_empty(reader.schema()));
+        let selected = wanted.select(&names(&reader.schema()));
+        let rest = RecordBatch::new_empty(reader.schema());
         Ok(Self { failure, part, reader, selected, rest, has_yielded: false })
     }
 }
@@ -170,7 +175,8 @@ impl Batches for Arrow {
         let column =
             |&at: &usize| (self.rest.schema_ref().field(at).name().clone(), self.rest.column(at).slice(0, rows));
         let batch = named_batch(self.selected.iter().map(column)).context(Reason::InvalidData, &self.failure)?;
-        (self.rest, self.has_yielded) = (self.rest.slice(rows, self.rest.num_rows() - rows), true);
+        self.rest = self.rest.slice(rows, self.rest.num_rows() - rows);
+        self.has_yielded = true;
         Ok(Some(batch))
     }
 

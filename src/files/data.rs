@@ -10,31 +10,14 @@ use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 use twox_hash::XxHash3_128;
 
+use super::format::FileFormat;
 use crate::error::{Context, Reason, Result};
-
-/// What a file holds, going by its extension.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
-    Parquet,
-    Arrow,
-    Text { gzip: bool },
-}
-
-impl Format {
-    pub fn of(path: &Path) -> Self {
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "parquet" | "pq" | "parq" => Self::Parquet,
-            "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
-            extension => Self::Text { gzip: extension == "gz" },
-        }
-    }
-}
 
 /// Some rows to read.
 #[derive(Debug, Clone)]
 pub struct Data {
     pub(super) name: String,
-    pub(super) format: Format,
+    pub(super) format: FileFormat,
     parts: Parts,
 }
 
@@ -63,10 +46,10 @@ impl Data {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
         let open = || match path.is_dir() && !is_stdin {
-            true => list_parts(path).map(|parts| (Format::Parquet, Parts::Directory(path.to_owned(), parts))),
-            false if is_stdin => Ok((Format::of(path), Parts::One(Part::spooled(io::stdin().lock())?))),
-            false if path.is_file() => Ok((Format::of(path), Parts::One(Part::new(File::open(path)?)?))),
-            false => Ok((Format::of(path), Parts::One(Part::spooled(File::open(path)?)?))),
+            true => list_parts(path).map(|parts| (FileFormat::Parquet, Parts::Directory(path.to_owned(), parts))),
+            false if is_stdin => Ok((FileFormat::of(path), Parts::One(Part::spooled(io::stdin().lock())?))),
+            false if path.is_file() => Ok((FileFormat::of(path), Parts::One(Part::new(File::open(path)?)?))),
+            false => Ok((FileFormat::of(path), Parts::One(Part::spooled(File::open(path)?)?))),
         };
         let (format, parts) = open().context(Reason::Io, format_args!("cannot read {name}"))?;
         if matches!(&parts, Parts::Directory(_, parts) if parts.is_empty()) {
@@ -84,7 +67,8 @@ impl Data {
     /// recognise the same file again, and costs nothing on a large one.
     pub fn fingerprint(&self) -> Result<String> {
         const WINDOWS: u64 = 64;
-        let (mut hash, mut window) = (XxHash3_128::new(), Vec::new());
+        let mut hash = XxHash3_128::new();
+        let mut window = Vec::new();
         for part in self.parts() {
             let part = part?;
             hash.write(&part.length.to_le_bytes());
@@ -102,7 +86,8 @@ impl Data {
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = Result<Part>> + Send + use<> {
-        let (count, parts) = (self.part_count(), self.parts.clone());
+        let count = self.part_count();
+        let parts = self.parts.clone();
         (0..count).map(move |index| match &parts {
             Parts::One(part) => Ok(part.clone()),
             Parts::Directory(root, paths) => {
@@ -110,17 +95,6 @@ impl Data {
                 Ok(Part { partitions: partitions(paths[index].strip_prefix(root).unwrap_or(root)), ..part })
             }
         })
-    }
-}
-
-/// A small text file, such as a spec. A byte order mark says how it is encoded; otherwise UTF-8.
-pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).context(Reason::Io, format_args!("cannot read {}", path.display()))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        (_, _, true) => {
-            Err(Reason::InvalidData.because(format_args!("{} is not UTF-8", path.display())).remedy("Save it as UTF-8"))
-        }
     }
 }
 
@@ -135,7 +109,7 @@ fn list_parts(directory: &Path) -> io::Result<Vec<PathBuf>> {
     {
         if path.is_dir() {
             parts.extend(list_parts(&path)?);
-        } else if Format::of(&path) == Format::Parquet || path.extension().is_none() {
+        } else if FileFormat::of(&path) == FileFormat::Parquet || path.extension().is_none() {
             parts.push(path);
         }
     }

@@ -17,10 +17,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use rayon::prelude::*;
 
+use super::batches::Batches;
 use super::data::Data;
 use super::header::{Header, find_header};
-use super::reader::{Batches, ReadOptions, Wanted};
-use super::tokenizer::{Found, Tokenizer, whole_lines};
+use super::options::ReadOptions;
+use super::tokenizer::{Lexed, Tokenizer, whole_lines};
+use super::wanted::Wanted;
 use crate::error::{Context, Error, Reason, Result};
 use crate::limits;
 
@@ -51,7 +53,7 @@ struct Text {
 }
 
 /// The rows of one piece.
-struct Piece {
+struct ParsedPiece {
     /// The rows up to any error.
     rows: usize,
     batch: Result<RecordBatch>,
@@ -67,7 +69,8 @@ impl Text {
                 self.0.read(buffer).inspect(|&count| _ = self.1.fetch_add(count as u64, Relaxed))
             }
         }
-        let (part, bytes_read) = (data.parts().next().expect("a file is one part")?, Arc::default());
+        let part = data.parts().next().expect("a file is one part")?;
+        let bytes_read = Arc::default();
         let file = Counted(part.read_from(0), Arc::clone(&bytes_read));
         let bytes: Box<dyn Read + Send> = if gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
         let encoding = options.encoding.filter(|&encoding| encoding != UTF_8);
@@ -77,7 +80,9 @@ impl Text {
             .strip_bom(true)
             .utf8_passthru(true)
             .build(bytes);
-        let (name, length, is_transcoded) = (data.name.clone(), part.length, encoding.is_some());
+        let name = data.name.clone();
+        let length = part.length;
+        let is_transcoded = encoding.is_some();
         Ok(Self {
             name,
             reader: Box::new(reader),
@@ -132,7 +137,8 @@ impl Delimited {
         let schema = Arc::new(Schema::new(fields));
         // If a column is absent, let that be the error, and not what a wrong header makes of the rows.
         if !wanted.is_met_by(&header.names) {
-            (text.buffer, text.is_complete) = (Vec::new(), true);
+            text.buffer = Vec::new();
+            text.is_complete = true;
         }
         Ok(Self { text, header, selected, schema, ready: VecDeque::new(), rows: 0, empty_rows: 0, has_yielded: false })
     }
@@ -159,8 +165,9 @@ impl Delimited {
             if piece.rows > 0 || piece.batch.is_err() {
                 self.ready.push_back(piece.batch.map_err(|error| error.after_rows(self.rows)));
             }
-            (self.rows, self.empty_rows, consumed) =
-                (self.rows + piece.rows, self.empty_rows + piece.empty_rows, consumed + piece.consumed);
+            self.rows += piece.rows;
+            self.empty_rows += piece.empty_rows;
+            consumed += piece.consumed;
             if piece.consumed < length {
                 break;
             }
@@ -176,12 +183,14 @@ impl Delimited {
         Ok(())
     }
 
-    fn parse_all(&self, pieces: &[&[u8]]) -> Vec<Piece> {
-        let (header, selected, schema) = (&self.header, &self.selected, &self.schema);
+    fn parse_all(&self, pieces: &[&[u8]]) -> Vec<ParsedPiece> {
+        let header = &self.header;
+        let selected = &self.selected;
+        let schema = &self.schema;
         let checks: Vec<_> = pieces.iter().map(|piece| self.text.check(piece)).collect();
         let parse = |(piece, checked): (&&[u8], Result<()>)| match checked {
             Ok(()) => parse(piece, header, selected, schema),
-            Err(error) => Piece { rows: 0, batch: Err(error), empty_rows: 0, consumed: piece.len() },
+            Err(error) => ParsedPiece { rows: 0, batch: Err(error), empty_rows: 0, consumed: piece.len() },
         };
         pieces.par_iter().zip(checks).map(parse).collect()
     }
@@ -215,17 +224,19 @@ fn cut(mut text: &[u8]) -> Vec<&[u8]> {
     pieces
 }
 
-fn parse(text: &[u8], header: &Header, selected: &[usize], schema: &SchemaRef) -> Piece {
-    let (mut tokenizer, width) = (Tokenizer::new(text, header.delimiter), header.names.len());
+fn parse(text: &[u8], header: &Header, selected: &[usize], schema: &SchemaRef) -> ParsedPiece {
+    let mut tokenizer = Tokenizer::new(text, header.delimiter);
+    let width = header.names.len();
     let mut columns: Vec<(Vec<u8>, Vec<i32>)> =
         selected.iter().map(|_| (Vec::with_capacity(text.len() / width), vec![0])).collect();
-    let (mut rows, mut empty_rows) = (0, 0);
-    while tokenizer.next_record() == Found::Record {
+    let mut rows = 0;
+    let mut empty_rows = 0;
+    while tokenizer.next_record() == Lexed::Record {
         let found = tokenizer.fields.len();
         if (width > 1 || found > 1) && tokenizer.is_blank() {
             empty_rows += usize::from(found > 1);
         } else if found != width {
-            return Piece {
+            return ParsedPiece {
                 rows,
                 batch: Err(wrong_width(found, header).at_row(rows)),
                 empty_rows,
@@ -248,7 +259,7 @@ fn parse(text: &[u8], header: &Header, selected: &[usize], schema: &SchemaRef) -
         .map(array)
         .collect::<Result<_, _>>()
         .and_then(|arrays| RecordBatch::try_new(schema.clone(), arrays));
-    Piece {
+    ParsedPiece {
         rows,
         batch: batch.context(Reason::InvalidData, "cannot read the text"),
         empty_rows,
@@ -257,7 +268,8 @@ fn parse(text: &[u8], header: &Header, selected: &[usize], schema: &SchemaRef) -
 }
 
 fn wrong_width(found: usize, header: &Header) -> Error {
-    let (width, delimiter) = (header.names.len(), char::from(header.delimiter));
+    let width = header.names.len();
+    let delimiter = char::from(header.delimiter);
     Reason::InvalidData.because(format_args!("the header has {width} fields, and this row has {found}")).remedy(
         format_args!(
             "Put quotes around values that hold {delimiter:?}, remove lines that are not rows, or set `--delimiter`"

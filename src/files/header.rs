@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::locale::Decimal;
-use super::reader::{ReadOptions, Wanted};
-use super::tokenizer::{Found, Tokenizer};
+use super::options::{Decimal, ReadOptions};
+use super::tokenizer::{Lexed, Tokenizer};
+use super::wanted::Wanted;
 use crate::frame::loose_name;
 
 /// Titles and notes may take this many lines above the header.
@@ -41,7 +41,8 @@ pub(super) fn find_header(text: &[u8], wanted: &Wanted, options: &ReadOptions) -
     let required = wanted.required_names();
     let mut best: Option<((usize, bool), Header)> = None;
     for delimiter in delimiters {
-        let (mut lines, mut above) = (lines(text, delimiter).take(DEEPEST).peekable(), (0, 0));
+        let mut lines = lines(text, delimiter).take(DEEPEST).peekable();
+        let mut above = (0, 0);
         while let Some(line) = lines.next() {
             let named: HashSet<_> =
                 line.names.iter().map(|name| loose_name(name)).filter(|name| required.contains(name)).collect();
@@ -69,7 +70,7 @@ pub(super) fn find_header(text: &[u8], wanted: &Wanted, options: &ReadOptions) -
 fn lines(text: &[u8], delimiter: u8) -> impl Iterator<Item = Header> {
     let mut tokenizer = Tokenizer::new(text, delimiter);
     std::iter::from_fn(move || {
-        while tokenizer.next_record() == Found::Record {
+        while tokenizer.next_record() == Lexed::Record {
             if !tokenizer.is_blank() {
                 return Some(Header { delimiter, names: tokenizer.values(), end: tokenizer.position });
             }

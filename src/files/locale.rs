@@ -10,27 +10,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use jiff::civil::{Date, Time};
 
-use super::reader::{ReadOptions, Wanted};
+use super::options::{DateOrder, Decimal, ReadOptions};
+use super::wanted::Wanted;
 use crate::error::{Context, Error, Reason, Result};
 use crate::frame::{Missing, ValueType, loose_name, parse_number};
-
-/// The mark before a number's fraction. The other one may separate thousands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Decimal {
-    /// `1,234.5`
-    Point,
-    /// `1.234,5`
-    Comma,
-}
-
-/// Which comes first in a date that ends with its year.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum DateOrder {
-    /// `31/12/2026`
-    DayFirst,
-    /// `12/31/2026`
-    MonthFirst,
-}
 
 /// One of the two ways to read a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,11 +33,11 @@ pub(super) struct Locale {
     /// Set by semicolons, or by decimal commas in training: both come from where `1.234` is whole.
     distrusts_points: bool,
     /// By name. Empty until the first batch.
-    columns: HashMap<String, Column>,
+    columns: HashMap<String, ColumnEvidence>,
     rows: usize,
 }
 
-struct Column {
+struct ColumnEvidence {
     ways: [Way; 2],
     /// What an option or the column's own values have shown.
     proven: Option<Way>,
@@ -126,7 +109,7 @@ impl Locale {
         RecordBatch::try_new(batch.schema(), columns).context(Reason::Internal, "cannot respell")
     }
 
-    fn column(&self, name: &str, text: &StringArray) -> Option<Column> {
+    fn column(&self, name: &str, text: &StringArray) -> Option<ColumnEvidence> {
         let numbers = [Way::Numbers(Decimal::Point), Way::Numbers(Decimal::Comma)];
         let is_number = |cell: &str| {
             parse_number(cell, &Missing::default()).is_some() || numbers.iter().any(|way| way.read(cell).is_some())
@@ -140,7 +123,7 @@ impl Locale {
             None => return None,
         };
         let proven = ways.into_iter().find(|way| self.options.contains(way));
-        Some(Column { ways, proven, used: None, missing: self.missing.clone() })
+        Some(ColumnEvidence { ways, proven, used: None, missing: self.missing.clone() })
     }
 
     /// The one way that other columns of this kind have shown, if they agree.
@@ -179,7 +162,7 @@ impl Locale {
     }
 }
 
-impl Column {
+impl ColumnEvidence {
     /// Looks for a value that shows the way. Failing that, returns the row of an ambiguous one:
     /// for choice, one with a comma, which no default can read.
     fn study(&mut self, text: &StringArray) -> Option<usize> {
@@ -277,8 +260,8 @@ fn read_number(text: &str, decimal: Decimal) -> Option<String> {
         }
         _ => true,
     };
-    let (sign, point) =
-        (if text.starts_with(['-', '\u{2212}']) { "-" } else { "" }, if fraction.is_empty() { "" } else { "." });
+    let sign = if text.starts_with(['-', '\u{2212}']) { "-" } else { "" };
+    let point = if fraction.is_empty() { "" } else { "." };
     let digits = groups.concat();
     let number = format!("{sign}{digits}{point}{fraction}{exponent}");
     let is_digits = digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());

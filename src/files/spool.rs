@@ -8,7 +8,7 @@ use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::output::conform;
+use super::conform::conform;
 use crate::error::{Context, Reason, Result};
 
 const FAILURE: &str = "cannot hold the kept columns in a temporary file";
@@ -56,7 +56,8 @@ impl Spool {
             }
             let taken = rows.min(rest.num_rows());
             parts.push(rest.slice(0, taken));
-            (*rest, rows) = (rest.slice(taken, rest.num_rows() - taken), rows - taken);
+            *rest = rest.slice(taken, rest.num_rows() - taken);
+            rows -= taken;
         }
         arrow_select::concat::concat_batches(rest.schema_ref(), &parts).map(Some)
     }

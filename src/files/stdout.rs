@@ -15,9 +15,9 @@ use rustix::fs::FileType;
 const PIPE_ROOM: usize = 4096;
 const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-static STATE: Mutex<State> = Mutex::new(State::Direct);
+static FLOW: Mutex<Flow> = Mutex::new(Flow::Direct);
 
-enum State {
+enum Flow {
     Direct,
     /// Says whether another process is waiting for this one.
     Watching(Box<dyn Fn() -> bool + Send>),
@@ -32,15 +32,15 @@ impl Stdout {
     /// From now on, puts off whatever a pipe has no room for while this process `is_awaited`.
     pub fn defer_when(is_awaited: impl Fn() -> bool + Send + 'static) {
         let kind = rustix::fs::fstat(io::stdout()).map(|stat| FileType::from_raw_mode(stat.st_mode));
-        let mut state = STATE.lock();
-        if matches!(kind, Ok(FileType::Fifo | FileType::Socket)) && matches!(*state, State::Direct) {
-            *state = State::Watching(Box::new(is_awaited));
+        let mut flow = FLOW.lock();
+        if matches!(kind, Ok(FileType::Fifo | FileType::Socket)) && matches!(*flow, Flow::Direct) {
+            *flow = Flow::Watching(Box::new(is_awaited));
         }
     }
 
     /// Writes whatever was put off. Nothing must be held by now.
     pub fn finish() -> io::Result<()> {
-        let State::Deferring(mut file) = std::mem::replace(&mut *STATE.lock(), State::Direct) else { return Ok(()) };
+        let Flow::Deferring(mut file) = std::mem::replace(&mut *FLOW.lock(), Flow::Direct) else { return Ok(()) };
         file.rewind()?;
         io::copy(&mut file, &mut Self).map(drop)
     }
@@ -53,16 +53,16 @@ impl Stdout {
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut state = STATE.lock();
+        let mut flow = FLOW.lock();
         loop {
-            match &mut *state {
-                State::Direct => return Ok(rustix::io::write(io::stdout(), bytes)?),
-                State::Deferring(file) => return file.write(bytes),
-                State::Watching(_) if !events(&LOOK_EVERY).is_empty() => {
+            match &mut *flow {
+                Flow::Direct => return Ok(rustix::io::write(io::stdout(), bytes)?),
+                Flow::Deferring(file) => return file.write(bytes),
+                Flow::Watching(_) if !events(&LOOK_EVERY).is_empty() => {
                     return Ok(rustix::io::write(io::stdout(), &bytes[..bytes.len().min(PIPE_ROOM)])?);
                 }
-                State::Watching(is_awaited) if is_awaited() => *state = State::Deferring(tempfile::tempfile()?),
-                State::Watching(_) => {}
+                Flow::Watching(is_awaited) if is_awaited() => *flow = Flow::Deferring(tempfile::tempfile()?),
+                Flow::Watching(_) => {}
             }
         }
     }

@@ -17,7 +17,7 @@ pub(super) struct Field {
 
 /// What reading a record found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Found {
+pub(super) enum Lexed {
     Record,
     /// There is no more text.
     End,
@@ -43,14 +43,14 @@ impl<'a> Tokenizer<'a> {
 
     /// Reads the next record into [`Self::fields`]. Lines end with LF, CRLF or CR.
     #[inline]
-    pub fn next_record(&mut self) -> Found {
+    pub fn next_record(&mut self) -> Lexed {
         if self.position == self.text.len() {
-            return Found::End;
+            return Lexed::End;
         }
         self.fields.clear();
         let mut at = self.position;
         loop {
-            let Some((field, end)) = self.field(self.skip_spaces(at)) else { return Found::OpenQuote };
+            let Some((field, end)) = self.field(self.skip_spaces(at)) else { return Lexed::OpenQuote };
             self.fields.push(field);
             self.position = match self.text[end..] {
                 [byte, ..] if byte == self.delimiter => {
@@ -61,7 +61,7 @@ impl<'a> Tokenizer<'a> {
                 [_, ..] => end + 1,
                 [] => end,
             };
-            return Found::Record;
+            return Lexed::Record;
         }
     }
 

@@ -46,7 +46,8 @@ impl<W: Write> CsvWriter<W> {
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        let (rows, delimiter) = ((TASK_CELLS / batch.num_columns()).max(1), self.delimiter);
+        let rows = (TASK_CELLS / batch.num_columns()).max(1);
+        let delimiter = self.delimiter;
         let starts = (0..batch.num_rows()).into_par_iter().step_by(rows);
         let parts: Vec<_> =
             starts.map(|first| format(&batch.slice(first, rows.min(batch.num_rows() - first)), delimiter)).collect();
@@ -76,7 +77,8 @@ fn format(batch: &RecordBatch, delimiter: u8) -> Result<Lines, ArrowError> {
     let columns = columns.collect::<Result<Vec<_>, _>>()?;
     let mut lines =
         Lines { bytes: Vec::with_capacity(batch.num_rows() * batch.num_columns() * 20), delimiter, guarded: 0 };
-    let (mut digits, mut text) = (zmij::Buffer::new(), String::new());
+    let mut digits = zmij::Buffer::new();
+    let mut text = String::new();
     for row in 0..batch.num_rows() {
         let start = lines.bytes.len();
         for column in &columns {

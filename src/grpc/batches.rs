@@ -9,8 +9,9 @@ use arrow_schema::{Field, Schema};
 use super::arrow::{decode_arrow, encode_arrow};
 use super::pb;
 use crate::error::{Context, Reason, Result};
-use crate::frame::{FeatureNames, Features};
+use crate::frame::Features;
 use crate::limits;
+use crate::service::EncodedRows;
 
 /// The form that a batch came in, and that its features go back in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,13 +30,6 @@ impl pb::Batch {
         if self.arrow_ipc.is_empty() { Form::Plain } else { Form::Arrow }
     }
 
-    /// Roughly its size, without a pass over its cells.
-    pub(super) fn weight(&self) -> usize {
-        let cells = |column: &pb::Column| column.lengths().iter().sum::<usize>() + column.missing_rows.len();
-        self.arrow_ipc.len()
-            + self.columns.iter().map(|column| 8 * cells(column) + column.strings.bytes.len()).sum::<usize>()
-    }
-
     /// Its rows.
     pub fn into_rows(self) -> Result<RecordBatch> {
         limits::COLUMNS.check(self.columns.len())?;
@@ -52,6 +46,19 @@ impl pb::Batch {
                 to_batch(self.columns.into_iter().map(decode).collect::<Result<_>>()?)
             }
         }
+    }
+}
+
+impl EncodedRows for pb::Batch {
+    /// This makes no pass over the cells.
+    fn weight(&self) -> usize {
+        let cells = |column: &pb::Column| column.lengths().iter().sum::<usize>() + column.missing_rows.len();
+        self.arrow_ipc.len()
+            + self.columns.iter().map(|column| 8 * cells(column) + column.strings.bytes.len()).sum::<usize>()
+    }
+
+    fn decode(self) -> Result<RecordBatch> {
+        self.into_rows()
     }
 }
 
@@ -131,17 +138,4 @@ impl pb::Features {
             Form::Arrow => Self { arrow_ipc: encode_arrow(&features.to_batch())?, ..named },
         })
     }
-}
-
-/// The most bytes that the features of `rows` can take, unless they would not fit in a reply.
-pub(super) fn reply_size(names: &FeatureNames, rows: usize) -> Result<usize> {
-    // Arrow adds a validity bit to each value, and some framing to each column.
-    let each = rows.saturating_mul(size_of::<f64>()).saturating_add(rows / 8 + 256);
-    let bytes = names.iter().fold(1024usize, |bytes, name| bytes.saturating_add(each).saturating_add(2 * name.len()));
-    limits::MESSAGE_BYTES.check(bytes).map(|()| bytes).map_err(|error| {
-        error.remedy(format_args!(
-            "The reply would hold {rows} rows of {} features. Send fewer rows at a time, or stream them",
-            names.count()
-        ))
-    })
 }

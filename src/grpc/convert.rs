@@ -1,6 +1,4 @@
-//! The registry's types as messages.
-
-use std::sync::Arc;
+//! What the use cases give, as messages.
 
 use jiff::Timestamp;
 
@@ -9,11 +7,9 @@ use super::pb;
 use crate::error::{Context, Reason, Result};
 use crate::frame::ValueType;
 use crate::pipeline::{Change, ColumnDrift, EncodingMove, FeatureTrace, StepTrace};
-use crate::registry::{
-    AliasAction, AliasMove, Findings, Pipeline, Registry, Session, SplitRecord, Version, VersionRecord,
-};
+use crate::registry::{AliasAction, Findings, SplitRecord};
+use crate::service::{Description, Hit, Listing, ResolvedMove, Substance, Transforming, Verification};
 use crate::steps::target::Method;
-use crate::store::journal::Record;
 
 /// A time as a message.
 pub fn to_timestamp(time: Timestamp) -> prost_types::Timestamp {
@@ -25,9 +21,9 @@ pub fn from_timestamp(time: prost_types::Timestamp) -> Result<Timestamp> {
     Timestamp::new(time.seconds, time.nanos).context(Reason::InvalidRequest, "bad timestamp")
 }
 
-impl pb::Version {
-    /// What a list shows: only what is known without loading the fit.
-    pub(super) fn brief(record: &VersionRecord, pipeline: &Pipeline) -> Self {
+impl From<&Listing> for pb::Version {
+    fn from(Listing { version, pipeline }: &Listing) -> Self {
+        let record = &version.record;
         let resmoothing = record.parent.as_ref().map(|parent| pb::Resmoothing {
             parent_digest: parent.digest.to_string(),
             method: pb::ResmoothMethod::from(parent.method).into(),
@@ -52,31 +48,31 @@ impl pb::Version {
             ..Self::default()
         }
     }
+}
 
-    /// Everything about a version, a draft or a tombstone.
-    pub fn full(registry: &Registry, version: &Arc<Version>) -> Result<Self> {
-        let record = &version.record;
-        let pipeline = registry.pipeline(&record.pipeline).unwrap_or_default();
-        let brief = Self { children: pipeline.children_of(record.digest).collect(), ..Self::brief(record, &pipeline) };
-        if record.deleted.is_some() {
-            return Ok(Self { spec_json: registry.tombstone_spec(record)?.to_string(), ..brief });
-        }
-        let plan = registry.plan(version)?;
-        let step = |learned: crate::pipeline::Learned<'_>| pb::FittedStep {
+impl From<Description> for pb::Version {
+    fn from(Description { listing, substance }: Description) -> Self {
+        let children = listing.pipeline.children_of(listing.version.record.digest).collect();
+        let brief = Self { children, ..Self::from(&listing) };
+        let (plan, splits) = match substance {
+            Substance::Live { plan, splits } => (plan, splits),
+            Substance::Tombstone { spec } => return Self { spec_json: spec.to_string(), ..brief },
+        };
+        let steps = plan.fit().learned().into_iter().map(|learned| pb::FittedStep {
             step: learned.step as u32,
             kind: learned.kind.to_owned(),
             columns: learned.columns.to_vec(),
             statistics: Some(to_struct(learned.summary())),
-        };
-        Ok(Self {
+        });
+        Self {
             features: plan.names().iter().cloned().collect(),
             inputs: plan.columns().into_iter().map(pb::Input::from).collect(),
             target: plan.fit().spec().target().map(pb::Input::from),
             spec_json: plan.fit().spec().to_json().to_string(),
-            steps: plan.fit().learned().into_iter().map(step).collect(),
-            splits: registry.splits(record)?.into_iter().map(pb::Split::from).collect(),
+            steps: steps.collect(),
+            splits: splits.into_iter().map(pb::Split::from).collect(),
             ..brief
-        })
+        }
     }
 }
 
@@ -135,11 +131,11 @@ impl From<SplitRecord> for pb::Split {
     }
 }
 
-impl From<&Session> for pb::Receipt {
-    fn from(session: &Session) -> Self {
-        let record = &session.version().record;
+impl From<&Transforming> for pb::Receipt {
+    fn from(transforming: &Transforming) -> Self {
+        let record = transforming.version();
         Self {
-            request_id: session.request_id().to_owned(),
+            request_id: transforming.request_id().to_owned(),
             pipeline: record.pipeline.clone(),
             version: record.number,
             digest: record.digest.to_string(),
@@ -153,33 +149,30 @@ impl From<(String, u64)> for pb::UnseenCount {
     }
 }
 
-impl pb::AliasMove {
-    pub(super) fn new(change: AliasMove, pipeline: &Pipeline) -> Self {
+impl From<ResolvedMove> for pb::AliasMove {
+    fn from(ResolvedMove { change, digest }: ResolvedMove) -> Self {
         let action = match change.action {
             AliasAction::Set => pb::AliasAction::Set,
             AliasAction::Rollback => pb::AliasAction::Rollback,
             AliasAction::Remove => pb::AliasAction::Remove,
         };
-        let target = change.version.and_then(|number| pipeline.versions().get(&number));
         Self {
             pipeline: change.pipeline,
             alias: change.alias,
             time: Some(to_timestamp(change.time)),
             action: action.into(),
             version: change.version,
-            digest: target.map(|version| version.record.digest.to_string()).unwrap_or_default(),
+            digest: digest.map(|digest| digest.to_string()).unwrap_or_default(),
             previous: change.previous,
             caller: change.caller,
         }
     }
 }
 
-impl pb::Record {
-    /// A record, with the rows of the canonical `entity` key if one was searched for.
-    pub(super) fn new(record: Record, entity: Option<&str>) -> Self {
-        let rows = entity.into_iter().flat_map(|key| record.rows_of(key));
+impl From<Hit> for pb::Record {
+    fn from(Hit { record, entity_rows }: Hit) -> Self {
         Self {
-            entity_rows: rows.map(|(row, _)| record.first_row + row + 1).collect(),
+            entity_rows,
             number: record.number,
             request_id: record.request_id,
             time: Some(to_timestamp(record.time)),
@@ -192,6 +185,17 @@ impl pb::Record {
             first_row: record.first_row,
             fingerprint: format!("{:032x}", u128::from_be_bytes(record.fingerprint)),
             entity_column: record.entities.map(|entities| entities.column).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Verification> for pb::Verdict {
+    fn from(Verification { hit, rows, difference }: Verification) -> Self {
+        Self {
+            record: Some(hit.into()),
+            matches: difference.is_none(),
+            rows,
+            difference: difference.unwrap_or_default(),
         }
     }
 }
@@ -231,7 +235,8 @@ impl From<FeatureTrace> for pb::FeatureTrace {
 
 impl From<ColumnDrift> for pb::ColumnDrift {
     fn from(drift: ColumnDrift) -> Self {
-        let ((training_mean, mean), (expected_unseen_rate, unseen_rate)) = (drift.means.unzip(), drift.unseen.unzip());
+        let (training_mean, mean) = drift.means.unzip();
+        let (expected_unseen_rate, unseen_rate) = drift.unseen.unzip();
         let moves = drift.moves.into_iter();
         Self {
             column: drift.column,

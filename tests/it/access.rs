@@ -157,8 +157,8 @@ fn tls_checks_the_server_and_mutual_tls_checks_the_client() {
     let sandbox = Sandbox::with_churn();
     write_certificates(&sandbox, "ours");
     write_certificates(&sandbox, "theirs");
-    let (trust, identity) =
-        ("--tls-ca ours/ca.pem", |who| format!("--tls-cert {who}/client.pem --tls-key {who}/client.key"));
+    let trust = "--tls-ca ours/ca.pem";
+    let identity = |who| format!("--tls-cert {who}/client.pem --tls-key {who}/client.key");
     let works = |server: &Served, options: &str| {
         sandbox.run(&format!("transform churn@1 new.csv --server {} {options}", server.address)).status.success()
     };

@@ -46,7 +46,8 @@ async fn plain_and_arrow_batches_get_the_commands_bits_and_a_receipt() {
     for batch in [columns, pb::Batch::arrow(&read(&sandbox.path("two.csv"))).unwrap()] {
         let is_plain = batch.arrow_ipc.is_empty();
         let reply = transform(&client, request("churn@prod", batch)).await.unwrap();
-        let (receipt, features) = (reply.receipt.unwrap(), reply.features.unwrap());
+        let receipt = reply.receipt.unwrap();
+        let features = reply.features.unwrap();
         assert_eq!((features.rows, features.names.len(), features.arrow_ipc.is_empty()), (2, 7, is_plain));
         assert_eq!(matrix(features), expected);
         assert_eq!(
@@ -217,10 +218,8 @@ async fn compressed_arrow_works_unless_it_would_outgrow_a_message() {
         (CompressionType::ZSTD, 1000, true),
         (CompressionType::ZSTD, 9 << 20, false),
     ] {
-        let (zeros, options) = (
-            table([("a", floats(vec![0.0; rows]))]),
-            IpcWriteOptions::default().try_with_compression(Some(compression)).unwrap(),
-        );
+        let zeros = table([("a", floats(vec![0.0; rows]))]);
+        let options = IpcWriteOptions::default().try_with_compression(Some(compression)).unwrap();
         let mut writer = StreamWriter::try_new_with_options(Vec::new(), zeros.schema_ref(), options).unwrap();
         writer.write(&zeros).unwrap();
         let batch = pb::Batch { arrow_ipc: writer.into_inner().unwrap().into(), ..Default::default() };
@@ -236,7 +235,8 @@ async fn compressed_arrow_works_unless_it_would_outgrow_a_message() {
 #[tokio::test]
 async fn shared_text_is_never_unpacked_without_bound() {
     let (_sandbox, _server, client) = start().await;
-    let (long, everywhere) = (texts(["1".repeat(1 << 20)]), arrow_array::Int8Array::from(vec![0; 1 << 20]));
+    let long = texts(["1".repeat(1 << 20)]);
+    let everywhere = arrow_array::Int8Array::from(vec![0; 1 << 20]);
     let viewed = arrow_cast::cast(&long, &arrow_schema::DataType::Utf8View).unwrap();
     let runs = arrow_array::RunArray::try_new(&arrow_array::Int32Array::from(vec![1 << 20]), &long).unwrap();
     let columns: [(arrow_array::ArrayRef, &str); 3] = [
@@ -258,10 +258,8 @@ async fn shared_text_is_never_unpacked_without_bound() {
 #[test]
 fn string_views_are_read_among_columns_of_any_type() {
     use arrow_schema::DataType::{Decimal128, List, Null, Utf8View};
-    let (long, list) = (
-        texts(["a text that is too long to lie in its view", "b"]),
-        List(arrow_schema::Field::new("item", Utf8View, true).into()),
-    );
+    let long = texts(["a text that is too long to lie in its view", "b"]);
+    let list = List(arrow_schema::Field::new("item", Utf8View, true).into());
     let cast = |cells: &dyn arrow_array::Array, kind| arrow_cast::cast(cells, &kind).unwrap();
     let viewed = cast(&long, Utf8View);
     let keyed = std::sync::Arc::new(arrow_array::DictionaryArray::new(

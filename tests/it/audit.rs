@@ -70,7 +70,8 @@ fn verify_recomputes_with_the_version_of_the_time() {
 #[tokio::test]
 async fn a_stream_has_a_record_for_each_batch_and_verifies_from_one_file() {
     let sandbox = Sandbox::with_churn();
-    let (server, rows) = (sandbox.serve(""), read(&sandbox.path("train.csv")));
+    let server = sandbox.serve("");
+    let rows = read(&sandbox.path("train.csv"));
     let client = server.client().await;
     transform(&client, pb::TransformRequest { request_id: "s".into(), ..request("churn@1", customer()) })
         .await

@@ -43,8 +43,11 @@ fn every_command_does_the_same_alone_through_the_socket_and_over_tcp() {
         };
         commands.map(run)
     };
-    let (alone, beside, remote) = (Sandbox::with_sample(), Sandbox::with_sample(), Sandbox::with_sample());
-    let (_holder, server) = (beside.serve("--no-tcp"), remote.serve("--store elsewhere"));
+    let alone = Sandbox::with_sample();
+    let beside = Sandbox::with_sample();
+    let remote = Sandbox::with_sample();
+    let _holder = beside.serve("--no-tcp");
+    let server = remote.serve("--store elsewhere");
     let expected = transcript(&alone, "");
     for found in [transcript(&beside, ""), transcript(&remote, &format!("--server {}", server.address))] {
         found.iter().zip(&expected).for_each(|(found, expected)| assert_eq!(found, expected));
@@ -54,7 +57,8 @@ fn every_command_does_the_same_alone_through_the_socket_and_over_tcp() {
 
 #[test]
 fn a_store_whose_path_is_too_long_for_a_socket_still_works() {
-    let (sandbox, store) = (Sandbox::with_sample(), format!("--store {}/store", "deep".repeat(40)));
+    let sandbox = Sandbox::with_sample();
+    let store = format!("--store {}/store", "deep".repeat(40));
     let server = sandbox.serve(&store);
     assert_eq!(sandbox.json(&format!("fit churn train.csv --spec spec.toml {store}"))["version"], 1);
     assert_eq!(sandbox.ok(&format!("health {store}")), "serving\n");

@@ -25,7 +25,8 @@ fn commands(page: &str) -> Vec<(String, Vec<String>)> {
 
 fn matches(pattern: &str, line: &str) -> bool {
     let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let (pattern, line) = (squeeze(pattern), squeeze(line));
+    let pattern = squeeze(pattern);
+    let line = squeeze(line);
     let mut parts = pattern.split('…');
     let rest = line
         .strip_prefix(parts.next().unwrap())

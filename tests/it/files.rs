@@ -87,11 +87,9 @@ fn parquet_arrow_and_directories_give_the_same_fit_as_text() {
         ("price", floats([1234.5, -0.25, 1e6])),
     ]);
     let expected = digest(&sandbox, "clean.csv");
-    let (gzip, zstd, brotli) = (
-        Compression::GZIP(Default::default()),
-        Compression::ZSTD(Default::default()),
-        Compression::BROTLI(Default::default()),
-    );
+    let gzip = Compression::GZIP(Default::default());
+    let zstd = Compression::ZSTD(Default::default());
+    let brotli = Compression::BROTLI(Default::default());
     for compression in
         [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::LZ4_RAW, Compression::LZ4, gzip, zstd, brotli]
     {

@@ -39,10 +39,13 @@ async fn an_alias_moves_under_load_with_no_failed_or_mixed_reply() {
     let sandbox = Sandbox::with_churn();
     sandbox.refit_churn();
     let server = sandbox.serve("");
-    let (client, done) = (server.client().await, Arc::new(AtomicBool::new(false)));
+    let client = server.client().await;
+    let done = Arc::new(AtomicBool::new(false));
     let expected = [values(&client, "churn@1", customer()).await, values(&client, "churn@2", customer()).await];
     let caller = |_| {
-        let (client, done, expected) = (client.clone(), done.clone(), expected.clone());
+        let client = client.clone();
+        let done = done.clone();
+        let expected = expected.clone();
         tokio::spawn(async move {
             for _ in (0..100_000).take_while(|_| !done.load(Relaxed)) {
                 let reply = transform(&client, request("churn@prod", customer())).await.unwrap();
@@ -65,7 +68,8 @@ async fn an_alias_moves_under_load_with_no_failed_or_mixed_reply() {
 async fn shutdown_finishes_calls_in_progress_and_saves_the_traffic() {
     let sandbox = Sandbox::with_churn();
     let server = sandbox.serve("");
-    let (client, (sender, receiver)) = (server.client().await, tokio::sync::mpsc::channel(1));
+    let client = server.client().await;
+    let (sender, receiver) = tokio::sync::mpsc::channel(1);
     let mut replies = client.transform().transform_stream(ReceiverStream::new(receiver)).await.unwrap().into_inner();
     server.terminate();
     eventually(|| server.log().contains("draining"));

@@ -13,12 +13,14 @@ async fn long_soak() {
     let sandbox = Sandbox::with_churn();
     sandbox.refit_churn();
     let server = sandbox.serve("--retain-size 256MiB");
-    let (client, start) = (server.client().await, Instant::now());
+    let client = server.client().await;
+    let start = Instant::now();
     let expected = [values(&client, "churn@1", customer()).await, values(&client, "churn@2", customer()).await];
 
     let mut callers = Vec::new();
     for _ in 0..64 {
-        let (client, expected) = (server.client().await, expected.clone());
+        let client = server.client().await;
+        let expected = expected.clone();
         callers.push(tokio::spawn(async move {
             let mut calls = 0u64;
             while start.elapsed() < LENGTH {
@@ -29,7 +31,8 @@ async fn long_soak() {
             calls
         }));
     }
-    let (spec, mut memory) = (step(json!({"kind": "frequency", "columns": ["c"]})), Vec::new());
+    let spec = step(json!({"kind": "frequency", "columns": ["c"]}));
+    let mut memory = Vec::new();
     for round in (0..).take_while(|_| start.elapsed() < LENGTH) {
         set_alias(&client, "churn", "prod", 1 + round % 2).await.unwrap();
         // Ten fits in turn: each is computed again, and the cache of versions stops growing.

@@ -58,7 +58,9 @@ class Batch(google.protobuf.message.Message):
     COLUMNS_FIELD_NUMBER: builtins.int
     ARROW_IPC_FIELD_NUMBER: builtins.int
     arrow_ipc: builtins.bytes
-    """An Arrow IPC stream: a schema, then any number of record batches."""
+    """An Arrow IPC stream: a schema, then any number of record batches. A column whose cells are of
+    several types is a sparse union, and each cell is read as text that spells it in its own type.
+    """
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Column]:
         """Plain columns, all of one length."""

@@ -124,3 +124,53 @@ class FitResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["created", b"created", "features", b"features", "version", b"version"]) -> None: ...
 
 global___FitResponse = FitResponse
+
+@typing.final
+class CheckSpecRequest(google.protobuf.message.Message):
+    """A spec to check."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SPEC_FIELD_NUMBER: builtins.int
+    SPEC_TEXT_FIELD_NUMBER: builtins.int
+    spec_text: builtins.str
+    """The spec as the text of a TOML or JSON file."""
+    @property
+    def spec(self) -> fitstore.v1.spec_pb2.Spec:
+        """The spec. Give this or `spec_text`."""
+
+    def __init__(
+        self,
+        *,
+        spec: fitstore.v1.spec_pb2.Spec | None = ...,
+        spec_text: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["spec", b"spec"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["spec", b"spec", "spec_text", b"spec_text"]) -> None: ...
+
+global___CheckSpecRequest = CheckSpecRequest
+
+@typing.final
+class CheckSpecResponse(google.protobuf.message.Message):
+    """A spec that can be fitted."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SPEC_JSON_FIELD_NUMBER: builtins.int
+    TARGET_FIELD_NUMBER: builtins.int
+    spec_json: builtins.str
+    """The spec as JSON, with every default filled in."""
+    @property
+    def target(self) -> fitstore.v1.batch_pb2.Input:
+        """The target's column. Not set if the spec has none."""
+
+    def __init__(
+        self,
+        *,
+        spec_json: builtins.str = ...,
+        target: fitstore.v1.batch_pb2.Input | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["target", b"target"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["spec_json", b"spec_json", "target", b"target"]) -> None: ...
+
+global___CheckSpecResponse = CheckSpecResponse

@@ -40,6 +40,11 @@ class FitServiceStub(object):
                 request_serializer=fitstore_dot_v1_dot_fit__pb2.FitRequest.SerializeToString,
                 response_deserializer=fitstore_dot_v1_dot_fit__pb2.FitResponse.FromString,
                 _registered_method=True)
+        self.CheckSpec = channel.unary_unary(
+                '/fitstore.v1.FitService/CheckSpec',
+                request_serializer=fitstore_dot_v1_dot_fit__pb2.CheckSpecRequest.SerializeToString,
+                response_deserializer=fitstore_dot_v1_dot_fit__pb2.CheckSpecResponse.FromString,
+                _registered_method=True)
 
 
 class FitServiceServicer(object):
@@ -55,6 +60,13 @@ class FitServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckSpec(self, request, context):
+        """Reads a spec as `Fit` would, without rows, so that no client needs to understand one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FitServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -62,6 +74,11 @@ def add_FitServiceServicer_to_server(servicer, server):
                     servicer.Fit,
                     request_deserializer=fitstore_dot_v1_dot_fit__pb2.FitRequest.FromString,
                     response_serializer=fitstore_dot_v1_dot_fit__pb2.FitResponse.SerializeToString,
+            ),
+            'CheckSpec': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckSpec,
+                    request_deserializer=fitstore_dot_v1_dot_fit__pb2.CheckSpecRequest.FromString,
+                    response_serializer=fitstore_dot_v1_dot_fit__pb2.CheckSpecResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -92,6 +109,33 @@ class FitService(object):
             '/fitstore.v1.FitService/Fit',
             fitstore_dot_v1_dot_fit__pb2.FitRequest.SerializeToString,
             fitstore_dot_v1_dot_fit__pb2.FitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckSpec(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/fitstore.v1.FitService/CheckSpec',
+            fitstore_dot_v1_dot_fit__pb2.CheckSpecRequest.SerializeToString,
+            fitstore_dot_v1_dot_fit__pb2.CheckSpecResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -30,6 +30,12 @@ class FitServiceStub:
     nothing, and no fit changes what an alias serves.
     """
 
+    CheckSpec: grpc.UnaryUnaryMultiCallable[
+        fitstore.v1.fit_pb2.CheckSpecRequest,
+        fitstore.v1.fit_pb2.CheckSpecResponse,
+    ]
+    """Reads a spec as `Fit` would, without rows, so that no client needs to understand one."""
+
 class FitServiceAsyncStub:
     """Fits pipelines."""
 
@@ -41,6 +47,12 @@ class FitServiceAsyncStub:
     training features, if asked for, and last the version. A fit that fails or is cancelled stores
     nothing, and no fit changes what an alias serves.
     """
+
+    CheckSpec: grpc.aio.UnaryUnaryMultiCallable[
+        fitstore.v1.fit_pb2.CheckSpecRequest,
+        fitstore.v1.fit_pb2.CheckSpecResponse,
+    ]
+    """Reads a spec as `Fit` would, without rows, so that no client needs to understand one."""
 
 class FitServiceServicer(metaclass=abc.ABCMeta):
     """Fits pipelines."""
@@ -55,5 +67,13 @@ class FitServiceServicer(metaclass=abc.ABCMeta):
         training features, if asked for, and last the version. A fit that fails or is cancelled stores
         nothing, and no fit changes what an alias serves.
         """
+
+    @abc.abstractmethod
+    def CheckSpec(
+        self,
+        request: fitstore.v1.fit_pb2.CheckSpecRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[fitstore.v1.fit_pb2.CheckSpecResponse, collections.abc.Awaitable[fitstore.v1.fit_pb2.CheckSpecResponse]]:
+        """Reads a spec as `Fit` would, without rows, so that no client needs to understand one."""
 
 def add_FitServiceServicer_to_server(servicer: FitServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

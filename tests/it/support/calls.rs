@@ -44,7 +44,8 @@ pub fn fit_request(pipeline: &str, spec: &Value, batch: pb::Batch) -> pb::FitReq
 
 /// Every reply to a fit.
 pub async fn fit_replies(client: &Client, requests: Vec<pb::FitRequest>) -> Result<Vec<pb::FitResponse>, Status> {
-    let (mut stream, mut replies) = (client.fit().fit(tokio_stream::iter(requests)).await?.into_inner(), Vec::new());
+    let mut stream = client.fit().fit(tokio_stream::iter(requests)).await?.into_inner();
+    let mut replies = Vec::new();
     while let Some(reply) = stream.message().await? {
         replies.push(reply);
     }

@@ -3,8 +3,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Arc, Mutex};
 
-use fitstore::grpc::{Capacity, Client, Encryption, Server, ServerOptions};
+use fitstore::grpc::Client;
 use fitstore::registry::{Budget, Registry};
+use fitstore::server::{Encryption, Server, ServerOptions};
+use fitstore::service::Capacity;
 use fitstore::store::{Directory, Lock};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -133,7 +135,6 @@ impl Sandbox {
             retention: Default::default(),
             drain: std::time::Duration::ZERO,
             hub: None,
-            link: None,
         };
         (Server::bind(registry.clone(), options).await.unwrap(), registry)
     }

@@ -1,0 +1,36 @@
+//! How text is written, where the file itself cannot say.
+
+use encoding_rs::Encoding;
+
+/// What a user says of a text file.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    /// By default UTF-8, or what a byte order mark says.
+    pub encoding: Option<&'static Encoding>,
+    /// By default, whichever of `,`, `;`, tab and `|` finds the wanted columns.
+    pub delimiter: Option<u8>,
+    /// By default, what the numbers show.
+    pub decimal: Option<Decimal>,
+    /// By default, what the dates show.
+    pub date_order: Option<DateOrder>,
+    /// The columns' names, for a file without a header.
+    pub names: Vec<String>,
+}
+
+/// The mark before a number's fraction. The other one may separate thousands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+/// Which comes first in a date that ends with its year.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOrder {
+    /// `31/12/2026`
+    DayFirst,
+    /// `12/31/2026`
+    MonthFirst,
+}

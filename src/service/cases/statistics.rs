@@ -1,0 +1,152 @@
+//! Records distributions, compares them with training, and corrects for the difference.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::compare::compare;
+use super::describe::Listing;
+use super::keep::Kept;
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::pipeline::{ColumnDrift, EncodingMove, Observation, Observer, Partial, Plan, Settings, drift};
+use crate::registry::{Existing, Lineage, Observed, Registry};
+use crate::report;
+use crate::service::payload::join;
+use crate::service::threads::as_fit;
+use crate::service::{EncodedRows, Work, to};
+use crate::steps::target::Method;
+
+/// Where an observation goes.
+pub struct ObserveOrder {
+    /// A version. The split belongs to its original fit.
+    pub reference: String,
+    /// The split's name.
+    pub split: String,
+    /// What to do if the split already holds other rows.
+    pub existing: Existing,
+}
+
+/// How far a split is from training.
+pub struct Drifted {
+    /// The version whose training it was compared with.
+    pub listing: Listing,
+    /// The split's rows.
+    pub rows: u64,
+    /// The worst first.
+    pub columns: Vec<ColumnDrift>,
+}
+
+/// The child version to make.
+pub struct ResmoothOrder {
+    /// Its parent.
+    pub reference: String,
+    /// The splits to add to the training statistics.
+    pub splits: Vec<String>,
+    /// What they change.
+    pub method: Method,
+    /// A new smoothing, as a spec would write it.
+    pub smoothing: Option<String>,
+    /// The caller's own notes, for the lineage.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A child version.
+pub struct Resmoothed {
+    /// The child.
+    pub kept: Kept,
+    /// How far its encodings are from its parent's.
+    pub encodings: Vec<EncodingMove>,
+}
+
+impl Work<to::ObserveSplit> {
+    /// Records the distribution of `batches`.
+    pub fn observe_rows(
+        &self,
+        order: &ObserveOrder,
+        batches: impl Iterator<Item = Result<impl EncodedRows>>,
+    ) -> Result<Observed> {
+        self.observe(order, |plan, _, settings| {
+            let job = settings.job.clone();
+            let mut observer = Observer::new(plan, settings)?;
+            job.reserve(0)?;
+            for rows in batches {
+                observer.push(&as_fit(|| rows?.decode())?)?;
+            }
+            observer.finish()
+        })
+    }
+
+    /// Records a distribution that workers have summarised, which comes in `chunks`.
+    pub fn observe_summary(
+        &self,
+        order: &ObserveOrder,
+        chunks: impl Iterator<Item = Result<Bytes>>,
+    ) -> Result<Observed> {
+        self.observe(order, |plan, digest, settings| {
+            let summary = join(chunks, &settings.job)?;
+            // It is decoded, then added to a blank distribution, which is encoded again.
+            let mut lease = settings.job.lease();
+            lease.resize(3 * summary.len(), 3 * summary.len() + 2 * plan.fit().training().bytes())?;
+            let partial = Partial::from_bytes(&summary)?;
+            drop(summary);
+            let (_, whole) = Partial::merge_observed(digest, plan.fit().training(), vec![partial])?;
+            lease.resize(whole.distribution.bytes(), 0)?;
+            lease.keep();
+            Ok(whole)
+        })
+    }
+
+    /// Records what `measure` makes with the version's plan and digest.
+    fn observe(
+        &self,
+        order: &ObserveOrder,
+        measure: impl FnOnce(&Plan, Digest, Settings) -> Result<Observation>,
+    ) -> Result<Observed> {
+        let registry = self.registry();
+        registry.require_writable()?;
+        let version = self.resolve(&order.reference)?;
+        Registry::check_observable(&version, &order.split)?;
+        let settings = self.settings();
+        let job = settings.job.clone();
+        // Observing starts from a copy of the training categories, which is smaller than the plan.
+        job.reserve(registry.plan_bytes(&version) + 2 * version.record.bytes)?;
+        let observation = measure(&*registry.plan_for(&job, &version)?, version.record.digest, settings)?;
+        registry.observe(&job, &version, &order.split, &observation, order.existing)
+    }
+}
+
+impl Work<to::GetDrift> {
+    /// Compares a split, or the traffic `since` a time, with training.
+    pub fn drift(&self, reference: &str, split: &str, since: Option<Timestamp>) -> Result<Drifted> {
+        let registry = self.registry();
+        let version = self.resolve(reference)?;
+        let job = self.job();
+        job.reserve(registry.plan_bytes(&version) + registry.split_bytes(&version.record, split))?;
+        let distribution = registry.distribution(&job, &version, split, since)?;
+        let columns = drift(&*registry.plan_for(&job, &version)?, &distribution);
+        Ok(Drifted { listing: Listing::of(registry, version), rows: distribution.rows, columns })
+    }
+}
+
+impl Work<to::ResmoothVersion> {
+    /// Makes a child version from the training statistics and recorded splits.
+    pub fn resmooth(&self, order: ResmoothOrder) -> Result<Resmoothed> {
+        let registry = self.registry();
+        let smoothing = order.smoothing.map(|text| text.parse()).transpose()?;
+        let lineage = Lineage { labels: order.labels, caller: self.caller().to_owned(), ..Lineage::default() };
+        let parent = self.resolve(&order.reference)?;
+        let job = self.job();
+        let child = registry.resmooth(&job, &parent, &order.splits, order.method, smoothing, lineage)?;
+        let encodings = compare(registry, &job, &parent, &child.version)?.encodings;
+        Ok(Resmoothed { kept: Kept::of(registry, child)?, encodings })
+    }
+}
+
+impl Work<to::GetReport> {
+    /// A version's report, as one HTML page.
+    pub fn report(&self, reference: &str) -> Result<String> {
+        report::render(self.registry(), &self.job(), &self.resolve(reference)?)
+    }
+}

@@ -1,0 +1,73 @@
+//! Lists, describes, deletes, publishes, exports and imports versions.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::describe::{Description, Listing};
+use super::keep::{Keeping, Kept};
+use crate::error::Result;
+use crate::memory::Leased;
+use crate::registry::{Candidate, Pipeline, Protection, Reference, Version};
+use crate::service::payload::join;
+use crate::service::{Work, to};
+
+impl Work<to::ListPipelines> {
+    /// Every pipeline, by name.
+    pub fn pipelines(&self) -> Vec<(String, Arc<Pipeline>)> {
+        self.registry().pipelines().into_iter().collect()
+    }
+}
+
+impl Work<to::ListVersions> {
+    /// A pipeline's versions, oldest first, deleted ones included.
+    pub fn versions(&self, pipeline: &str) -> Result<Vec<Listing>> {
+        let pipeline = self.registry().pipeline(pipeline)?;
+        let list = |version: &Arc<Version>| Listing { version: version.clone(), pipeline: pipeline.clone() };
+        Ok(pipeline.versions().values().map(list).collect())
+    }
+}
+
+impl Work<to::GetVersion> {
+    /// A version, a draft or a tombstone.
+    pub fn describe(&self, reference: &str) -> Result<Description> {
+        Description::of(self.registry(), self.registry().find(Reference::parse(reference)?)?)
+    }
+}
+
+impl Work<to::DeleteVersion> {
+    /// Deletes a version, and describes its tombstone.
+    pub fn delete(&self, reference: &str, protection: Protection) -> Result<Description> {
+        Description::of(self.registry(), self.registry().delete(Reference::parse(reference)?, protection)?)
+    }
+}
+
+impl Work<to::PublishDraft> {
+    /// Stores a draft under its pipeline's next number.
+    pub fn publish(&self, reference: &str) -> Result<Kept> {
+        let draft = self.resolve(reference)?;
+        // A draft is encoded again, into a list that is copied as it grows.
+        let _room = self.job().estimate(2 * draft.record.bytes)?;
+        Kept::of(self.registry(), self.registry().publish(&draft)?)
+    }
+}
+
+impl Work<to::ExportVersion> {
+    /// A version or draft as one file.
+    pub fn export(&self, reference: &str) -> Result<Leased<Vec<u8>>> {
+        self.registry().export(&self.job(), &self.resolve(reference)?)
+    }
+}
+
+impl Work<to::ImportVersion> {
+    /// Keeps the exported version that comes in `chunks`.
+    pub fn import(&self, chunks: impl Iterator<Item = Result<Bytes>>, keeping: Keeping) -> Result<Kept> {
+        let job = self.job();
+        let file = join(chunks, &job)?;
+        // Beside the file come a copy of its fit, and a plan of two to four times that.
+        let mut lease = job.lease();
+        lease.resize(3 * file.len(), 2 * file.len())?;
+        let (pipeline, candidate, lineage) = Candidate::import(&file)?;
+        Kept::of(self.registry(), keeping.store(self.registry(), &pipeline, candidate, lineage)?)
+    }
+}
