@@ -11,7 +11,8 @@ from harness import HERE, WORK, Result
 
 SECTIONS = ["serving", "python", "in-process", "in-memory", "files", "lasso", "spark"]
 NOT_PEERS = {"an empty tonic echo", "the whole call", "itself, idle"}
-AHEAD, BEHIND = "#2a6fb0", "#c8552d"
+AHEAD = "#2a6fb0"
+BEHIND = "#c8552d"
 TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]
 
 

@@ -68,7 +68,8 @@ def in_process() -> Iterator[Result]:
         return 1e6 * statistics.median(map(seconds, calls))
 
     with scratch() as directory:
-        store, output = directory / "store", directory / "features.parquet"
+        store = directory / "store"
+        output = directory / "features.parquet"
         fit_clicks(store)
         run(fitstore("transform", "clicks", requests_file(), "-o", output, "--store", store))
         agree(output, transform(requests))
@@ -82,7 +83,8 @@ def in_process() -> Iterator[Result]:
 def fit_file(source: Path, spec: dict[str, Any], check: pl.DataFrame | None = None) -> tuple[float, float]:
     """Runs `fitstore fit` on a new store, and returns its seconds and megabytes."""
     with scratch() as directory:
-        output, store = directory / "features.parquet", directory / "store"
+        output = directory / "features.parquet"
+        store = directory / "store"
         cost = run(
             fitstore("fit", "clicks", source, "--spec", spec_file(directory, spec), "-o", output, "--store", store)
         )
@@ -107,7 +109,8 @@ def files() -> Iterator[Result]:
 
 
 def large() -> Iterator[Result]:
-    small, large = clicks_file(), clicks_file(10 * TRAINING_ROWS)
+    small = clicks_file()
+    large = clicks_file(10 * TRAINING_ROWS)
     costs = [(fit_file(small, CLICKS_SPEC), fit_file(large, CLICKS_SPEC)) for _ in range(3)]
     once, tenfold = (statistics.median(cost[side][0] for cost in costs) for side in (0, 1))
     peak = max(cost[1][1] for cost in costs)

@@ -40,7 +40,9 @@ def celer_cv(x: Vector, y: Vector) -> tuple[float, Vector]:
         centred = np.asfortranarray(x - x.mean(axis=0))
         return np.asarray(celer_path(centred, y - y.mean(), "lasso", alphas=alphas, tol=1e-4, prune=True)[1])
 
-    alphas, folds, errors = alpha_max(x, y) * np.geomspace(1, 1e-3, 100), contiguous_folds(len(y)), 0.0
+    alphas = alpha_max(x, y) * np.geomspace(1, 1e-3, 100)
+    folds = contiguous_folds(len(y))
+    errors = 0.0
     for held in (folds == fold for fold in range(FOLDS)):
         predicted = (x[held] - x[~held].mean(axis=0)) @ path(x[~held], y[~held], alphas) + y[~held].mean()
         errors += ((predicted - y[held, None]) ** 2).mean(axis=0)
@@ -64,7 +66,8 @@ def results() -> Iterator[Result]:
     warnings.simplefilter("ignore")
     for rows, features, cv_target, fixed_target in SHAPES:
         x, y = correlated_regression(rows, features)
-        alpha, shape = alpha_max(x, y) / 20, f"{rows:,} × {features:,}"
+        alpha = alpha_max(x, y) / 20
+        shape = f"{rows:,} × {features:,}"
         libraries = ["scikit-learn", "celer"] if features > rows else ["scikit-learn"]
         cv: dict[str, Fit] = {name: celer_cv if name == "celer" else sklearn_cv for name in libraries}
         yield compare(f"Lasso CV, {shape}", x, y, "cv", cv, cv_target)
@@ -81,7 +84,8 @@ def compare(job: str, x: Vector, y: Vector, alpha: float | str, peers: dict[str,
         "steps": [{"kind": "lasso", "columns": names, "alpha": alpha, "standardize": False}],
     }
     with scratch() as directory:
-        data, store = directory / "data.parquet", directory / "store"
+        data = directory / "data.parquet"
+        store = directory / "store"
         table = pa.table({**dict(zip(names, x.T, strict=True)), "y": y, "fold": contiguous_folds(len(y))})
         pyarrow.parquet.write_table(table, data, use_dictionary=False)
         ours = partial(native, "fit", data, spec_file(directory, spec), store, "--no-features")

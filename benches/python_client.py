@@ -55,7 +55,8 @@ def agree(ours: Any, theirs: Any) -> None:
 def peer_client(channel: grpc.Channel) -> Callable[[tuple[peers.Matrix, list[str]]], peers.Matrix]:
     """The peer's caller already holds its rows in the layout of the request."""
     sys.path.append(str(peer_stubs()))
-    batch, stub = import_module("peer_pb2").Batch, import_module("peer_pb2_grpc").FeaturesStub(channel)
+    batch = import_module("peer_pb2").Batch
+    stub = import_module("peer_pb2_grpc").FeaturesStub(channel)
 
     def transform(rows: tuple[peers.Matrix, list[str]]) -> peers.Matrix:
         numbers, strings = rows
@@ -86,7 +87,8 @@ def serving() -> Iterator[Result]:
             fitstore.connect(server.address) as client,
             grpc.insecure_channel(peer.address) as channel,
         ):
-            ours, theirs = partial(client.transform, "clicks"), peer_client(channel)
+            ours = partial(client.transform, "clicks")
+            theirs = peer_client(channel)
             for rows, calls, targets in [
                 (1, 400, {"dict": 1.5, "pandas": None}),
                 (1024, 100, {"pyarrow": 2.0, "polars": None, "pandas": None}),
@@ -109,7 +111,8 @@ def serving() -> Iterator[Result]:
 def fitting() -> Iterator[Result]:
     """Both sides use the same folds, so the fit that is timed is the one that is checked."""
     table = pyarrow.parquet.read_table(clicks_file())
-    spec, names = {**CLICKS_SPEC, "folds": {"column": "fold"}}, (f"clicks-{turn}" for turn in itertools.count())
+    spec = {**CLICKS_SPEC, "folds": {"column": "fold"}}
+    names = (f"clicks-{turn}" for turn in itertools.count())
     jobs: list[tuple[str, Any, str, Callable[[Any], tuple[Any, Any]]]] = [
         ("pandas", table.to_pandas(), "scikit-learn", peers.sklearn_pipeline),
         ("polars", pl.from_arrow(table), "polars + NumPy", peers.polars_pipeline),

@@ -96,7 +96,8 @@ def by_command(directory: Path, spec: dict[str, Any]) -> list[tuple[float, float
 
 def by_clients(directory: Path, spec: dict[str, Any], spark: SparkSession) -> list[str]:
     """A short request in each form; then the whole file from Python, as a stream, and on Spark."""
-    package, rows = python_package(), pyarrow.parquet.read_table(directory / "new.parquet")
+    package = python_package()
+    rows = pyarrow.parquet.read_table(directory / "new.parquet")
     pyarrow.parquet.write_table(rows.slice(0, 4096), directory / "requests.parquet")
     with fitstore_server(directory / "store") as served, package.connect(served.address) as client:
         forms = ("plain", "arrow", "inference")

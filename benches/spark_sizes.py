@@ -41,7 +41,9 @@ def measure(categories: int, rows: int) -> dict[str, float]:
         note(f"memory of {command}", run([*redirect, *limits, *fitstore("worker", command, *arguments)])[1])
 
     with scratch() as directory:
-        job, export, merged = directory / "job", directory / "export", directory / "merged"
+        job = directory / "job"
+        export = directory / "export"
+        merged = directory / "merged"
         inputs, partials = ([directory / f"{name}-{at}" for at in range(PARTITIONS)] for name in ("rows", "partial"))
         for partition, path in enumerate(inputs):
             write_partition(path, partition, categories, rows)

@@ -41,7 +41,8 @@ def triton_server() -> Iterator[Served | None]:
     environment = cached("triton", install)
     (home,) = environment.glob("lib/*/site-packages/pytriton/tritonserver")
     with scratch() as models, scratch() as backends, socket.create_server(("127.0.0.1", 0)) as reserved:
-        model, port = models / "clicks", reserved.getsockname()[1]
+        model = models / "clicks"
+        port = reserved.getsockname()[1]
         reserved.close()
         (model / "1").mkdir(parents=True)
         (model / "config.pbtxt").write_text(CONFIG)

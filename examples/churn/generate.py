@@ -44,8 +44,10 @@ def write(name: str, rows: list[dict[str, object]], columns: list[str]) -> None:
 
 def main() -> None:
     rng = random.Random(7)
-    train, new = customers(1, 1000, rng), customers(1001, 5, rng)
-    new[3]["age"], new[4]["city"] = "", "Tartu"
+    train = customers(1, 1000, rng)
+    new = customers(1001, 5, rng)
+    new[3]["age"] = ""
+    new[4]["city"] = "Tartu"
     write("train.csv", train, list(train[0]))
     write("new.csv", new, list(new[0])[:-1])
 

@@ -50,10 +50,12 @@ class Cutter:
     """
 
     def __init__(self, table: pa.Table | pa.RecordBatch, features: int | None) -> None:
-        self._table, self.features = table, features
+        self._table = table
+        self.features = features
 
     def __iter__(self) -> Iterator[bytes]:
-        table, start = self._table, 0
+        table = self._table
+        start = 0
         if not table.num_rows:
             yield encode(table)
             return
@@ -99,7 +101,8 @@ def decode(features: Features) -> pa.RecordBatch:
 
 def to_matrix(parts: Sequence[pa.RecordBatch]) -> NDArray[np.float64]:
     """One writable column-major matrix."""
-    matrix, start = np.empty((sum(map(len, parts)), parts[0].num_columns), order="F"), 0
+    matrix = np.empty((sum(map(len, parts)), parts[0].num_columns), order="F")
+    start = 0
     for part in filter(len, parts):
         matrix[start : start + len(part)] = part.to_tensor(row_major=False).to_numpy()
         start += len(part)

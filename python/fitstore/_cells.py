@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, Final
@@ -17,6 +18,8 @@ _CERTAIN: Final = (pa.string(), pa.null())
 _NATIVE: Final = (str, bytes, int, float, Decimal, date, time, timedelta, np.generic)
 _INTEGERS: Final = (int, np.integer)
 _NUMBERS: Final = (float, *_INTEGERS)
+_MOST_TYPES: Final = 127
+"""As many as an Arrow union can hold."""
 
 
 def to_array(values: Any) -> pa.Array:
@@ -37,49 +40,45 @@ def to_array(values: Any) -> pa.Array:
 def _from_objects(values: list[Any]) -> pa.Array:
     pandas = sys.modules.get("pandas")
     blanks = (type(None), type(pandas.NA), type(pandas.NaT)) if pandas else (type(None),)
-    cells = [
-        None if isinstance(cell, blanks) or (isinstance(cell, float | np.floating) and cell != cell) else cell
-        for cell in values
-    ]
-    kinds = set(map(type, cells)) - {type(None)}
+    cells = [None if isinstance(cell, blanks) else _without_nan(cell) for cell in values]
+    kinds = list(dict.fromkeys(type(cell) for cell in cells if cell is not None))
     printable = (*_NATIVE, UUID, *((pandas.Interval, pandas.Period) if pandas else ()))
     if strange := [kind for kind in kinds if not issubclass(kind, printable)]:
         return _unreadable(strange[0], len(cells))
-    try:
-        if len(kinds) <= 1 and all(issubclass(kind, _NATIVE) for kind in kinds):
+    if len(kinds) <= 1:
+        return _of_one_type(cells, kinds[0]) if kinds else pa.nulls(len(cells))
+    if bool not in kinds and all(issubclass(kind, _NUMBERS) for kind in kinds) and _fit_in_floats(cells):
+        return pa.array([cell if cell is None else float(cell) for cell in cells], pa.float64())
+    if len(kinds) > _MOST_TYPES:
+        return _unreadable(object, len(cells))
+    # Each cell keeps its own type, so that the server alone decides how it is spelled as a category.
+    places = {kind: place for place, kind in enumerate(kinds)}
+    children = [_of_one_type([cell if type(cell) is kind else None for cell in cells], kind) for kind in kinds]
+    return pa.UnionArray.from_sparse(pa.array([places.get(type(cell), 0) for cell in cells], pa.int8()), children)
+
+
+def _without_nan(cell: Any) -> Any:
+    # Arrow's decimals are all finite.
+    if isinstance(cell, Decimal) and not cell.is_finite():
+        return None if cell.is_nan() else float(cell)
+    return None if isinstance(cell, float | np.floating) and cell != cell else cell
+
+
+def _of_one_type(cells: list[Any], kind: type) -> pa.Array:
+    """What Arrow has no type for, such as a UUID or an integer of over 64 bits, goes as the text that it prints."""
+    if issubclass(kind, _NATIVE):
+        with suppress(*CONVERSION_ERRORS):
             return pa.array(cells, from_pandas=True)
-        if bool not in kinds and all(issubclass(kind, _NUMBERS) for kind in kinds) and _fit_in_floats(cells):
-            return pa.array([cell if cell is None else float(cell) for cell in cells], pa.float64())
-    except CONVERSION_ERRORS:
-        pass
     # Text that is not Unicode goes as bytes, which the server refuses if a step reads them.
-    texts = pa.array([cell if cell is None else _spell(cell) for cell in cells], pa.large_binary())
-    try:
+    printed = (cell if cell is None or isinstance(cell, str) else str(cell) for cell in cells)
+    texts = pa.array([text and str.encode(text, errors="surrogatepass") for text in printed], pa.large_binary())
+    with suppress(pa.ArrowInvalid):
         return texts.cast(pa.large_string())
-    except pa.ArrowInvalid:
-        return texts
+    return texts
 
 
 def _fit_in_floats(cells: Sequence[Any]) -> bool:
     return all(abs(int(cell)) <= LAST_EXACT_INTEGER for cell in cells if isinstance(cell, _INTEGERS))
-
-
-def _spell(cell: Any) -> bytes:
-    """The text that the server reads as it would read `cell` in a column of its own type."""
-    if isinstance(cell, bytes):
-        return cell
-    if isinstance(cell, str):
-        return str.encode(cell, errors="surrogatepass")
-    if isinstance(cell, float | np.floating) and 0 < abs(float(cell)) < 1e-5:
-        text = np.format_float_scientific(cell, trim="-", exp_digits=1)
-    elif isinstance(cell, float | np.floating) and abs(float(cell)) <= LAST_EXACT_INTEGER:
-        text = np.format_float_positional(cell, trim="0")
-    elif isinstance(cell, Decimal):
-        text = "" if cell.is_nan() else format(cell, "f")
-        text = text.rstrip("0").rstrip(".") if "." in text else text
-    else:
-        text = cell.isoformat() if isinstance(cell, date | time) else str(cell)
-    return text.encode()
 
 
 def _unreadable(kind: type, rows: int) -> pa.Array:

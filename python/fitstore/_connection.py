@@ -34,9 +34,13 @@ class Link:
     """An open channel, with a stub for each service."""
 
     def __init__(self, endpoint: Endpoint, sidecar: Sidecar | None) -> None:
-        self._sidecar, target = sidecar, sidecar.target if sidecar else endpoint.address
-        self.address, self.timeout, self.metadata = endpoint.address, endpoint.timeout, endpoint.metadata()
-        credentials, options = endpoint.credentials(), endpoint.options()
+        self._sidecar = sidecar
+        target = sidecar.target if sidecar else endpoint.address
+        self.address = endpoint.address
+        self.timeout = endpoint.timeout
+        self.metadata = endpoint.metadata()
+        credentials = endpoint.credentials()
+        options = endpoint.options()
         self.channel = (
             grpc.secure_channel(target, credentials, options) if credentials else grpc.insecure_channel(target, options)
         )
@@ -162,12 +166,14 @@ class Connection:
     """What every client is built on. It is safe to share between threads."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._is_closed = endpoint, False
+        self._endpoint = endpoint
+        self._is_closed = False
         self._reset()
         _connections.add(self)
 
     def _reset(self) -> None:
-        self._lock, self._cleanup = threading.Lock(), ExitStack()
+        self._lock = threading.Lock()
+        self._cleanup = ExitStack()
         self._open_link: Link | None = None
         self._sidecar: Sidecar | None = None
         self._finalizer = weakref.finalize(self, self._cleanup.close)
@@ -190,7 +196,8 @@ class Connection:
     def close(self) -> None:
         """Close the channel, and stop the sidecar if this process started it and no other client uses it."""
         with self._lock:
-            self._is_closed, self._open_link = True, None
+            self._is_closed = True
+            self._open_link = None
             self._finalizer()
 
     def __enter__(self) -> Self:

@@ -61,7 +61,8 @@ class Endpoint:
         if not address.startswith("unix:"):
             tls_ca = tls_ca or _setting("TLS_CA")
             if tls_cert is None and tls_key is None:
-                tls_cert, tls_key = _setting("TLS_CERT"), _setting("TLS_KEY")
+                tls_cert = _setting("TLS_CERT")
+                tls_key = _setting("TLS_KEY")
         if (tls_cert is None) != (tls_key is None):
             raise ValueError("give both `tls_cert` and `tls_key`, or neither")
         return cls(

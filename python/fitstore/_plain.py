@@ -34,7 +34,8 @@ def write_columns(batch: Batch, columns: Iterable[tuple[str, Sequence[Any]]]) ->
     """Fill `batch` with these columns. False if a value needs Arrow."""
     try:
         for name, cells in columns:
-            column, kinds = batch.columns.add(name=name), set(map(type, cells))
+            column = batch.columns.add(name=name)
+            kinds = set(map(type, cells))
             if type(None) in kinds:
                 kinds.remove(type(None))
                 column.missing_rows.extend([row for row, cell in enumerate(cells) if cell is None])

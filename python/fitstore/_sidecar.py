@@ -13,6 +13,7 @@ from typing import Final
 from urllib.parse import quote
 
 from fitstore._binary import find_binary
+from fitstore._ending import watching
 from fitstore.errors import FitstoreError, UnavailableError
 
 _LONGEST_SOCKET_PATH: Final = 100
@@ -29,7 +30,9 @@ class Sidecar:
     """
 
     def __init__(self, store: Path) -> None:
-        self._store, self._users, self._cleanup = store, 0, ExitStack()
+        self._store = store
+        self._users = 0
+        self._cleanup = ExitStack()
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._socket = store / "run" / "server.sock"
@@ -85,23 +88,25 @@ class Sidecar:
             for name, value in os.environ.items()
             if not name.startswith("FITSTORE_") or name in _INHERITED_SETTINGS
         }
-        # The log is a file because a pipe would fill, or break while the server still has work to finish.
-        # The session is its own so that Ctrl-C interrupts the caller's call, and not the server.
-        with tempfile.TemporaryFile() as log:
+        with watching() as ending:
+            # The session is its own so that Ctrl-C interrupts the caller's call, and not the server.
             self._process = process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+                [*command, ending.option],
+                stdin=subprocess.PIPE,
+                stdout=ending.log,
+                stderr=ending.log,
+                env=environment,
+                start_new_session=True,
             )
             self._cleanup.callback(_stop, process)
-            while True:
-                has_ended = process.poll() is not None
-                said = os.pread(log.fileno(), 1 << 20, 0).decode(errors="replace")
-                # It may have lost a race to another process, whose server will do as well.
-                if "a server already holds" in said if has_ended else "listening on" in said:
+            while process.poll() is None:
+                if self.answers():
                     return
-                if has_ended:
-                    cause = said.strip().removeprefix("error: ") or f"it ended with status {process.returncode}"
-                    raise UnavailableError(f"cannot serve {self._store}: {cause}")
                 time.sleep(0.002)
+            report = ending.report(process.returncode)
+        # That is the reason when it has lost a race to another process, whose server will do as well.
+        if report.get("reason") != "UNAVAILABLE":
+            raise UnavailableError(f"cannot serve {self._store}: {report['message']}")
 
     def _disown(self) -> None:
         self._finalizer.detach()

@@ -1,8 +1,7 @@
-"""A spec in any of its forms, as a request carries it. The server checks it."""
+"""A spec in any of its forms, as a request carries it. Only the server reads it."""
 
 import json
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,17 +24,6 @@ def read_spec(spec: SpecLike) -> str | Spec:
         return json.dumps(spec, allow_nan=False, default=_plain)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"the spec cannot be written as JSON: {error}", "INVALID_SPEC") from None
-
-
-def target_column(spec: str | Spec) -> str | None:
-    """The target's column. None if there is none, or if the spec is malformed, which the server will explain."""
-    if isinstance(spec, Spec):
-        return spec.target.column or None
-    try:
-        column = (json.loads(spec) if spec.lstrip().startswith("{") else tomllib.loads(spec))["target"]["column"]
-    except (KeyError, TypeError, ValueError):
-        return None
-    return column if isinstance(column, str) else None
 
 
 def _plain(value: object) -> object:

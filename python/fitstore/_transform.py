@@ -80,7 +80,8 @@ class Job:
         """Take a stream's next reply."""
         self._parts.append(_arrow.decode(reply.features))
         self._unseen.update({count.column: count.rows for count in reply.unseen})
-        self._receipt, self._cutter.features = _receipt(reply), len(reply.features.names)
+        self._receipt = _receipt(reply)
+        self._cutter.features = len(reply.features.names)
 
     def result(self) -> Transformed[Any]:
         """The result of all the replies taken."""

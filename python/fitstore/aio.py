@@ -26,7 +26,8 @@ class AsyncClient:
     """Get one from `connect`. It belongs to the event loop that first uses it."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._is_closed = endpoint, False
+        self._endpoint = endpoint
+        self._is_closed = False
         self._channel: grpc.aio.Channel | None = None
 
     async def transform(
@@ -97,7 +98,9 @@ class AsyncClient:
         if self._is_closed:
             raise FitstoreError(f"this client of {endpoint.address} is closed", "CLOSED")
         if self._channel is None:
-            self._metadata, credentials, options = endpoint.metadata(), endpoint.credentials(), endpoint.options()
+            self._metadata = endpoint.metadata()
+            credentials = endpoint.credentials()
+            options = endpoint.options()
             self._channel = (
                 grpc.aio.secure_channel(endpoint.address, credentials, options)
                 if credentials

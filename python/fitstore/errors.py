@@ -34,8 +34,12 @@ class FitstoreError(Exception):
     ) -> None:
         super().__init__(message)
         self.code = code or self.code
-        self.message, self.reason = message, reason or self.code.name
-        self.step, self.column, self.row, self.value = step, column, row, value
+        self.message = message
+        self.reason = reason or self.code.name
+        self.step = step
+        self.column = column
+        self.row = row
+        self.value = value
 
 
 class InvalidInputError(FitstoreError, ValueError):
@@ -102,7 +106,9 @@ def from_status(code: StatusCode, message: str, reason: str, place: Mapping[str,
 
 def from_rpc_error(error: Any, address: str) -> FitstoreError:
     """The exception for a failed call to `address`, whether it was blocking or asynchronous."""
-    code, message, info = error.code(), error.details() or "", error_details_pb2.ErrorInfo()
+    code = error.code()
+    message = error.details() or ""
+    info = error_details_pb2.ErrorInfo()
     for key, value in error.trailing_metadata() or ():
         if key == "grpc-status-details-bin":
             any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details)

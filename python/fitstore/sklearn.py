@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fitstore._arrow import to_matrix
 from fitstore._cells import to_array
 from fitstore._forms import form_of
-from fitstore._spec import SpecLike, read_spec, target_column
+from fitstore._spec import SpecLike, read_spec
 from fitstore.client import Client, connect, local
 from fitstore.errors import InvalidInputError, NotFoundError
 from fitstore.results import Fit
@@ -102,12 +102,15 @@ class FitstoreTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
 
     def _fit(self, fit: Callable[..., Fit[Any]], X: Any, y: Any) -> Fit[Any]:
         table = _numbered(_array(X)) if _is_array(X) else _table(X)
-        spec, client = read_spec(self.spec), self._client()
-        target = target_column(spec)
-        result = fit(client, self.name, table if target is None else _with_target(table, target, y), spec, draft=True)
+        spec = read_spec(self.spec)
+        client = self._client()
+        target = client._check_spec(spec).target.name
+        result = fit(client, self.name, _with_target(table, target, y) if target else table, spec, draft=True)
         # Now, and not when it is pickled, because by then the server may have dropped it.
         self._exported = client.export_version(result.reference)
-        self._names, self.digest_, self.reference_ = result.names, result.digest, result.reference
+        self._names = result.names
+        self.digest_ = result.digest
+        self.reference_ = result.reference
         self.n_features_in_: int = table.num_columns
         if not _is_array(X):
             self.feature_names_in_ = np.array(table.column_names, dtype=object)
@@ -141,7 +144,8 @@ _default_clients: dict[tuple[str, ...], Client] = {}
 
 def _default_client() -> Client:
     """Kept for the life of the process, so that its sidecar is started once."""
-    server, store = os.environ.get("FITSTORE_SERVER", ""), os.environ.get("FITSTORE_STORE", "")
+    server = os.environ.get("FITSTORE_SERVER", "")
+    store = os.environ.get("FITSTORE_STORE", "")
     key = (server, store, os.path.realpath(store))
     if key not in _default_clients:
         _default_clients[key] = connect() if server else local()

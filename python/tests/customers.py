@@ -19,7 +19,8 @@ ROWS = {
 
 def fit_customers(client, name):
     """Fit `name@default`, and return the result of transforming ROWS with it."""
-    train, spec = churn(), tomllib.loads(CHURN_SPEC.read_text())
+    train = churn()
+    spec = tomllib.loads(CHURN_SPEC.read_text())
     train["customer"] = np.repeat([2**53, 2**53 + 1, 2**63 - 1, 2**63 - 2], [100, 200, 300, 400])
     train["city"] = train["city"].replace("Seoul", "서울")
     train.loc[::50, "plan"] = None

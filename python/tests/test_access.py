@@ -9,7 +9,8 @@ from support import run, serve, step
 
 import fitstore
 
-ADMIN, SERVE = "admin-0123456789abcdef", "serve-0123456789abcdef"
+ADMIN = "admin-0123456789abcdef"
+SERVE = "serve-0123456789abcdef"
 SPEC = {"steps": [step("minmax", "x")]}
 
 
@@ -48,7 +49,8 @@ def test_a_token_allows_its_role_and_no_more(guarded):
 @pytest.mark.parametrize("rows", [1, 1_000_000])
 @pytest.mark.parametrize("token", [None, "wrong"])
 def test_a_call_without_a_known_token_is_refused(guarded, token, rows):
-    address, rows = guarded[0], {"x": np.zeros(rows)}
+    address = guarded[0]
+    rows = {"x": np.zeros(rows)}
     with pytest.raises(fitstore.AccessError, match="no token that this server knows"):
         fitstore.connect(address, token=token).transform("scale@1", rows)
     with pytest.raises(fitstore.AccessError, match="no token that this server knows"):

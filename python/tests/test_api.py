@@ -78,7 +78,8 @@ def test_each_failure_has_its_class_and_reason(client, call, kind, reason):
 
 
 def test_aliases_move_roll_back_and_remember(client, name):
-    first, second = scaler(client, name, 10), scaler(client, name, 20)
+    first = scaler(client, name, 10)
+    second = scaler(client, name, 20)
     client.set_alias(name, "prod", first.version)
     between = datetime.now(UTC)
     assert client.set_alias(name, "prod", second.digest).previous == 1
@@ -90,7 +91,8 @@ def test_aliases_move_roll_back_and_remember(client, name):
 
 
 def test_versions_are_described_compared_and_deleted(client, name):
-    first, second = scaler(client, name, 10, source="a.csv", labels={"by": "me"}), scaler(client, name, 20)
+    first = scaler(client, name, 10, source="a.csv", labels={"by": "me"})
+    second = scaler(client, name, 20)
     version = client.get_version(f"{name}@1")
     assert (version.source, dict(version.labels), version.rows) == ("a.csv", {"by": "me"}, 2)
     changes = client.diff(first.reference, second.reference).statistics
@@ -153,7 +155,8 @@ def test_a_receipt_finds_and_verifies_its_request(client, name):
 
 
 def test_audit_reads_every_page_of_calls_from_many_threads(client, name):
-    fit, start = scaler(client, name, 1), datetime.now()
+    fit = scaler(client, name, 1)
+    start = datetime.now()
     with ThreadPoolExecutor(4) as pool:
         served = list(pool.map(lambda x: client.transform(fit.reference, {"x": x}), range(1100)))
     assert [out.features["x"] for out in served] == list(range(1100))
@@ -170,7 +173,7 @@ def test_audit_gives_the_whole_records_of_a_damaged_journal_and_then_raises(tmp_
         log.write_bytes(b"?" + log.read_bytes()[1:])
         records = client.audit()
         assert next(records).request_id == served[1]
-        with pytest.raises(fitstore.FitstoreError, match="bytes at 0 of") as raised:
+        with pytest.raises(fitstore.FitstoreError, match="lacks record 1,") as raised:
             next(records)
     assert raised.value.reason == "DAMAGED"
 
@@ -192,3 +195,13 @@ def test_a_sound_store_passes_its_check(tmp_path):
         client.transform(scaler(client, "scale", 1).reference, {"x": 1})
         checked = client.check()
     assert (checked.versions, checked.records, list(checked.problems)) == (1, 1, [])
+
+
+def test_a_repair_skips_numbers_only_if_the_store_was_restored(tmp_path):
+    with fitstore.local(tmp_path) as client:
+        scaler(client, "scale", 1)
+        repaired = client.repair()
+        assert (list(repaired.repairs), repaired.check.versions, list(repaired.check.problems)) == ([], 1, [])
+        assert scaler(client, "scale", 2).version == 2
+        client.repair(restored=True)
+        assert scaler(client, "scale", 3).version > 3

@@ -40,7 +40,8 @@ def test_a_sidecar_ends_with_its_block_and_its_store_stays(tmp_path, monkeypatch
 
 
 def test_a_sidecar_ends_with_the_last_of_its_clients(tmp_path):
-    first, second = fitted(fitstore.local(tmp_path)), fitstore.local(tmp_path)
+    first = fitted(fitstore.local(tmp_path))
+    second = fitstore.local(tmp_path)
     first.close()
     assert is_served(tmp_path)
     del second

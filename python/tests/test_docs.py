@@ -26,7 +26,8 @@ def test_a_pages_python_runs_from_top_to_bottom(tmp_path, page):
 
 
 def test_a_served_model_is_pinned_to_its_version(tmp_path):
-    example, model = ROOT / "examples/serving", tmp_path / "model.pkl"
+    example = ROOT / "examples/serving"
+    model = tmp_path / "model.pkl"
     with serve(tmp_path / "store") as address, fitstore.connect(address) as client:
 
         def score():

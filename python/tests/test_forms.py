@@ -3,7 +3,7 @@
 import enum
 import math
 import uuid
-from datetime import date
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -111,6 +111,25 @@ def test_a_value_means_the_same_alone_and_among_other_types(client, name):
             alone = [client.transform(fit.reference, {"k": cell}).features["k"] for cell in rows["k"]]
             assert list(client.transform(fit.reference, rows).features["k"]) == alone
     assert client.transform(fit.reference, {"k": [7, 7.0, "7", "7.0"]}).features == {"k": [0, 0, 0, 0]}
+
+
+def test_times_and_extreme_numbers_mean_the_same_alone_and_among_text(client, name):
+    seoul = timezone(timedelta(hours=9))
+    cells = [datetime(2024, 2, 29, 9, 0, 0, 500_000, seoul), time(8, 30), timedelta(days=2), np.float32(2e13)]
+    for cell in cells:
+        fit = client.fit(name, {"k": [cell, "other"], "y": [1, 2]}, mean_of_y("k", unseen="error"))
+        assert client.transform(fit.reference, {"k": cell}).features == {"k": 1}
+    fit = client.fit(name, {"x": [0, 1]}, {"steps": [step("passthrough", "x")]})
+    mixed = [1e300, "2.5", True, Decimal("0.10"), 2**70]
+    assert client.transform(fit.reference, {"x": mixed}).features == {"x": [1e300, 2.5, 1, 0.1, 2.0**70]}
+
+
+def test_a_long_column_of_mixed_types_is_cut_into_batches(client, name):
+    rows = {"k": ["a", 7, 7.0, None, "7"] * 200_000}
+    fit = client.fit_transform(name, rows, {"steps": [step("ordinal", "k")]})
+    expected = client.transform(fit.reference, {"k": ["a", "7", "7", None, "7"]}).features["k"]
+    assert bits(fit.features) == bits({"k": expected * 200_000})
+    assert bits(client.transform(fit.reference, rows).features) == bits(fit.features)
 
 
 def test_values_that_arrow_would_disguise_go_as_their_text(client, name):

@@ -18,7 +18,8 @@ from support import CHURN_FEATURES, CHURN_SPEC, bits, churn, is_served, mean_of_
 import fitstore
 from fitstore.sklearn import FitstoreTransformer
 
-X, Y = churn().drop(columns="churned"), churn()["churned"]
+X = churn().drop(columns="churned")
+Y = churn()["churned"]
 
 
 def model(client, name="churn"):
@@ -33,7 +34,8 @@ def smoothed(m):
 
 def test_training_features_are_out_of_fold(client, name):
     transformer = FitstoreTransformer(name=name, spec=CHURN_SPEC, client=client)
-    training, served = transformer.fit_transform(X, Y), transformer.transform(X)
+    training = transformer.fit_transform(X, Y)
+    served = transformer.transform(X)
     assert bits(training) == bits(client.fit_transform("churn", churn(), CHURN_SPEC).features)
     assert bits(served) == bits(client.transform("churn@1", X).features)
     assert not np.array_equal(training, served)
@@ -109,7 +111,8 @@ def test_a_clone_is_unfitted_and_shares_the_client(client, name):
 
 
 def test_set_output_names_the_features_and_keeps_the_index(client, name):
-    transformer, rows = FitstoreTransformer(name, CHURN_SPEC, client), X.set_axis(X.index[::-1])
+    transformer = FitstoreTransformer(name, CHURN_SPEC, client)
+    rows = X.set_axis(X.index[::-1])
     for frame in (transformer.set_output(transform="pandas").fit_transform(rows, Y), transformer.transform(rows)):
         assert frame.columns.tolist() == transformer.get_feature_names_out().tolist() == CHURN_FEATURES
         assert frame.index.equals(rows.index)
@@ -123,7 +126,8 @@ def test_set_output_names_the_features_and_keeps_the_index(client, name):
 
 def test_the_target_comes_from_y_by_position(client, name):
     rows = pd.DataFrame({"k": ["p", "q", "p"], "y": [0, 0, 0]}, index=[70, 12, 41])
-    transformer, y = FitstoreTransformer(name, mean_of_y("k"), client), pd.Series([2, 10, 4], index=[12, 41, 70])
+    transformer = FitstoreTransformer(name, mean_of_y("k"), client)
+    y = pd.Series([2, 10, 4], index=[12, 41, 70])
     for labels in (y, y.tolist(), y.to_numpy(), y.to_frame(), pl.from_pandas(y)):
         assert transformer.fit_transform(rows, labels).ravel().tolist() == [3, 10, 3]
     assert rows["y"].tolist() == [0, 0, 0]

@@ -57,7 +57,8 @@ EVERY_STEP = {
 
 def table(seed=0):
     rng = np.random.default_rng(seed)
-    a, city = rng.normal(50, 10, ROWS), rng.integers(0, 12, ROWS)
+    a = rng.normal(50, 10, ROWS)
+    city = rng.integers(0, 12, ROWS)
     return pa.table(
         {
             "id": np.arange(ROWS),

@@ -56,7 +56,8 @@ def test_an_error_deep_in_a_stream_names_its_row(client, name):
 
 
 def test_a_fit_reads_frames_one_at_a_time(client):
-    train, digest = churn(), client.get_version("churn@1").digest
+    train = churn()
+    digest = client.get_version("churn@1").digest
     chunks = [train[start : start + 300] for start in range(0, len(train), 300)]
     for data in (chunks, iter(chunks), pa.Table.from_pandas(train).to_reader(max_chunksize=77)):
         assert client.fit("churn", data, CHURN_SPEC).digest == digest

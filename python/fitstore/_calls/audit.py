@@ -47,5 +47,6 @@ class AuditCalls(Connection):
 
     def verify(self, request_id: str, data: Any, *, entity: str | int = "") -> pb.VerifyResponse:
         """Recompute a journalled request from its rows, or one entity's. Read the answer from `.matches`."""
-        link, head = self._link(), pb.VerifyRequest(request_id=request_id, entity=str(entity))
+        link = self._link()
+        head = pb.VerifyRequest(request_id=request_id, entity=str(entity))
         return link.upload(link.audit.Verify, lambda: with_batches(head, tables_of(data)), is_safe=is_one_frame(data))

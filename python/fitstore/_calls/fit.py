@@ -11,7 +11,7 @@ from fitstore._forms import form_of, is_one_frame, tables_of
 from fitstore._requests import with_batches
 from fitstore._spec import SpecLike, read_spec
 from fitstore.results import Fit, Rows
-from fitstore.v1.fit_pb2 import FitRequest, FitResponse
+from fitstore.v1.fit_pb2 import CheckSpecRequest, CheckSpecResponse, FitRequest, FitResponse
 
 
 class FitCalls(Connection):
@@ -59,8 +59,16 @@ class FitCalls(Connection):
         parts, last = self._fit(head, spec, form.table())
         return _result(form.from_arrow(parts), last)
 
+    def _check_spec(self, spec: SpecLike) -> CheckSpecResponse:
+        """What the server makes of a spec, for callers that must know before they send any rows."""
+        link = self._link()
+        spec = read_spec(spec)
+        request = CheckSpecRequest(spec_text=spec) if isinstance(spec, str) else CheckSpecRequest(spec=spec)
+        return link.call(link.fit.CheckSpec, request)
+
     def _fit(self, head: FitRequest, spec: SpecLike, data: Any) -> tuple[list[pa.RecordBatch], FitResponse]:
-        link, spec = self._link(), read_spec(spec)
+        link = self._link()
+        spec = read_spec(spec)
         head.MergeFrom(FitRequest(spec_text=spec) if isinstance(spec, str) else FitRequest(spec=spec))
 
         def attempt() -> tuple[list[pa.RecordBatch], FitResponse]:

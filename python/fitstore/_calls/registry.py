@@ -63,12 +63,14 @@ class RegistryCalls(Connection):
 
     def set_alias(self, name: str, alias: str, version: int | str, *, force: bool = False) -> pb.AliasMove:
         """Point an alias at a number, "latest", another alias or a digest. Other features need `force`."""
-        link, request = self._link(), pb.SetAliasRequest(pipeline=name, alias=alias, version=str(version), force=force)
+        link = self._link()
+        request = pb.SetAliasRequest(pipeline=name, alias=alias, version=str(version), force=force)
         return link.call(link.registry.SetAlias, request).move
 
     def rollback_alias(self, name: str, alias: str, *, force: bool = False) -> pb.AliasMove:
         """Undo an alias's latest move that still stands."""
-        link, request = self._link(), pb.RollbackAliasRequest(pipeline=name, alias=alias, force=force)
+        link = self._link()
+        request = pb.RollbackAliasRequest(pipeline=name, alias=alias, force=force)
         return link.call(link.registry.RollbackAlias, request, is_safe=False).move
 
     def remove_alias(self, name: str, alias: str) -> pb.AliasMove:
@@ -78,10 +80,21 @@ class RegistryCalls(Connection):
 
     def alias_history(self, name: str, alias: str, *, at: datetime | None = None) -> list[pb.AliasMove]:
         """An alias's moves, oldest first, or only the one in force `at` a time."""
-        link, request = self._link(), pb.ListAliasMovesRequest(pipeline=name, alias=alias, at=timestamp(at))
+        link = self._link()
+        request = pb.ListAliasMovesRequest(pipeline=name, alias=alias, at=timestamp(at))
         return list(link.call(link.registry.ListAliasMoves, request).moves)
 
     def check(self) -> pb.CheckResponse:
         """Read everything in the store. `.problems` lists what is damaged."""
         link = self._link()
         return link.call(link.registry.Check, pb.CheckRequest())
+
+    def repair(self, *, restored: bool = False) -> pb.RepairResponse:
+        """Mend what is damaged, and record the loss of what cannot be mended. `.check` is what is found afterwards.
+
+        Args:
+            restored: The store has gone back in time in a way that it cannot see, as a restored disk snapshot has.
+        """
+        link = self._link()
+        # Each restore skips more numbers.
+        return link.call(link.registry.Repair, pb.RepairRequest(restored=restored), is_safe=not restored)

@@ -36,7 +36,8 @@ class StatisticsCalls(Connection):
 
         `mode` says what to do if the split already holds other rows: "new" raises `ConflictError`.
         """
-        link, head = self._link(), observe_request(reference, split, mode)
+        link = self._link()
+        head = observe_request(reference, split, mode)
         return link.upload(
             link.statistics.Observe, lambda: with_batches(head, tables_of(data)), is_safe=is_one_frame(data)
         )
@@ -53,7 +54,8 @@ class StatisticsCalls(Connection):
 
     def drift(self, reference: str, split: str, *, since: datetime | None = None) -> pb.GetDriftResponse:
         """How far a named split, or "traffic", is from training. The worst column comes first."""
-        link, request = self._link(), pb.GetDriftRequest(reference=reference, split=split, since=timestamp(since))
+        link = self._link()
+        request = pb.GetDriftRequest(reference=reference, split=split, since=timestamp(since))
         return link.call(link.statistics.GetDrift, request)
 
     def resmooth(

@@ -45,7 +45,9 @@ class TransformCalls(Connection):
         job = Job(rows)
         request = TransformRequest(reference=reference)
         if request_id or expected_digest or entity:
-            request.request_id, request.expected_digest, request.entity_column = request_id, expected_digest, entity
+            request.request_id = request_id
+            request.expected_digest = expected_digest
+            request.entity_column = entity
         self._name_columns(job, rows, request)
         # Other calls first check that a store's server is still there. This one checks only after a failure.
         link = self._open_link or self._link()
@@ -78,7 +80,8 @@ class TransformCalls(Connection):
         head = TransformRequest(
             reference=reference, request_id=request_id, expected_digest=expected_digest, entity_column=entity
         )
-        link, features = self._link(), None
+        link = self._link()
+        features = None
         with link.stream(link.transform.TransformStream, timeout) as stream:
             for rows in frames:
                 job = Job(rows)
@@ -95,7 +98,8 @@ class TransformCalls(Connection):
 
     def explain(self, reference: str, row: Any) -> ExplainResponse:
         """Trace one row, a dict or a frame of one row, through every step. Nothing is journalled."""
-        link, batch = self._link(), Batch(arrow_ipc=_arrow.encode(form_of(row).table()))
+        link = self._link()
+        batch = Batch(arrow_ipc=_arrow.encode(form_of(row).table()))
         return link.call(link.transform.Explain, ExplainRequest(reference=reference, batch=batch))
 
     def _name_columns(self, job: Job, rows: object, head: TransformRequest) -> None:
@@ -112,7 +116,8 @@ def _exchange(stream: Stream, job: Job, head: TransformRequest, features: int | 
         if unanswered == WINDOW or features is None:
             reply = next(stream.call)
             job.add(reply)
-            unanswered, features = unanswered - 1, len(reply.features.names)
+            unanswered = unanswered - 1
+            features = len(reply.features.names)
     for _ in range(unanswered):
         job.add(next(stream.call))
     return job.result()

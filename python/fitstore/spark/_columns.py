@@ -39,7 +39,8 @@ class Selection:
     def __init__(
         self, frame: DataFrame, wanted: Iterable[str], keep: Sequence[int] = (), row_hash: str | None = None
     ) -> None:
-        fields, loose = frame.schema.fields, set(map(_loose, wanted))
+        fields = frame.schema.fields
+        loose = set(map(_loose, wanted))
         # Every candidate is sent, so that the worker alone decides what matches.
         read = [at for at, field in enumerate(fields) if _loose(field.name) in loose]
         columns = {at: functions.col(f"_{at}") for at in read}

@@ -10,6 +10,7 @@ from grpc import StatusCode
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
+from fitstore._ending import Ending
 from fitstore.errors import FitstoreError, from_status
 
 _CODES: Final = {code.value[0]: code for code in StatusCode}
@@ -17,17 +18,14 @@ _NOTE: Final = "fitstore's report: "
 """Spark hands the driver a traceback as text, in which this marks the line that holds the error."""
 
 
-def from_worker(status: int, stderr: str, partition: int | None) -> FitstoreError:
+def from_worker(status: int, ending: Ending, partition: int | None) -> FitstoreError:
     """The exception for a worker that ended with `status`. Its row numbers count within `partition`."""
     report: dict[str, Any]
     if status < 0:
         advice = "If it ran out of memory, raise spark.executor.memoryOverhead"
         report = {"code": StatusCode.UNAVAILABLE.value[0], "message": f"signal {-status} ended the worker. {advice}"}
-    elif found := re.search(r"^\{.*", stderr, re.MULTILINE):
-        report = json.loads(found[0])
     else:
-        message = f"the worker ended with status {status}: {stderr.strip()}"
-        report = {"code": StatusCode.UNKNOWN.value[0], "message": message}
+        report = ending.report(status)
     if partition is None:
         return _from_report(report)
     report["message"] = f"partition {partition}: {report['message']}"

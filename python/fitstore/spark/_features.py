@@ -29,7 +29,9 @@ def for_training(selection: Selection, job: bytes, names: Sequence[str]) -> Data
 
 def _frame(selection: Selection, command: str, exchange: _Exchange, state: bytes, names: Sequence[str]) -> DataFrame:
     kinds = [field.dataType for field in selection.kept] + [types.DoubleType()] * len(names)
-    places, layout, rows = by_position(len(kinds)), selection.layout, max(_BATCH_CELLS // len(kinds), 1)
+    places = by_position(len(kinds))
+    layout = selection.layout
+    rows = max(_BATCH_CELLS // len(kinds), 1)
     # The frame's plan holds the broadcast, and Spark frees it with the frame.
     shipped = selection.frame.sparkSession.sparkContext.broadcast(state)
 
@@ -63,7 +65,8 @@ def _after_all_rows(
     worker: _worker.Worker, layout: Layout, batches: Iterable[pa.RecordBatch], directory: Path
 ) -> Iterator[list[pa.Array]]:
     """The kept columns wait on disk, since a partition need not fit in memory."""
-    spool, writer = str(directory / "kept"), None
+    spool = str(directory / "kept")
+    writer = None
     for batch in batches:
         worker.send(layout.inputs_of(batch))
         kept = batch.select(layout.kept)
@@ -81,4 +84,5 @@ def _after_all_rows(
                 features = features if len(features) else worker.receive()
                 rows = min(len(kept) - at, len(features))
                 yield kept.slice(at, rows).columns + features.slice(0, rows).columns
-                at, features = at + rows, features.slice(rows)
+                at = at + rows
+                features = features.slice(rows)

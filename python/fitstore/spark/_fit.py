@@ -6,12 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, cast
 
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
-from google.protobuf.struct_pb2 import Value
 from pyspark.sql import DataFrame, functions
 
-from fitstore._spec import SpecLike, read_spec
+from fitstore._spec import SpecLike
 from fitstore.client import Client
 from fitstore.errors import InvalidInputError
 from fitstore.results import Fit
@@ -34,7 +31,7 @@ def fit(
 ) -> Fit[None]:
     """As `Client.fit`, on Spark. Each round reads `frame`, so it must give the same rows each time."""
     with _worker.scratch() as directory:
-        job = _Job(directory, frame, spec)
+        job = _Job(directory, frame, client._check_spec(spec).spec_json)
         job.run(name, source, labels)
         return job.store(client, draft=draft)
 
@@ -56,7 +53,7 @@ def fit_transform(
     `frame` once more.
     """
     with _worker.scratch() as directory:
-        job = _Job(directory, frame, spec)
+        job = _Job(directory, frame, client._check_spec(spec).spec_json)
         selection = Selection(frame, job.columns, find_kept(frame, keep), job.row_hash)
         done = job.run(name, source, labels)
         names = done["features"]
@@ -70,11 +67,12 @@ def fit_transform(
 class _Job:
     """A fit's files on the driver."""
 
-    def __init__(self, directory: Path, frame: DataFrame, spec: SpecLike) -> None:
-        self._directory, self._frame = directory, frame
-        self.path, self._export = directory / "job", directory / "export"
-        spec = read_spec(spec)
-        (directory / "spec").write_text(spec if isinstance(spec, str) else json.dumps(_plain(spec)), encoding="utf-8")
+    def __init__(self, directory: Path, frame: DataFrame, spec_json: str) -> None:
+        self._directory = directory
+        self._frame = frame
+        self.path = directory / "job"
+        self._export = directory / "export"
+        (directory / "spec").write_text(spec_json, encoding="utf-8")
         begun = json.loads(_worker.run(directory, "begin", directory / "spec", self.path))
         self.columns: list[str] = begun["columns"]
         self.row_hash: str | None = begun["row_hash"]
@@ -93,7 +91,7 @@ class _Job:
                 return json.loads(done)
 
     def store(self, client: Client, *, draft: bool) -> Fit[None]:
-        """Import the export, which is the only thing that a fit sends to the server."""
+        """Import the export. No row reaches the server."""
         reply = client._import(self._export.read_bytes(), draft=draft)
         version = reply.version
         return Fit(None, version.pipeline, version.version, version.digest, reply.created, version)
@@ -111,12 +109,3 @@ def _check_hashes(selection: Selection, checksum: int) -> None:
             "Drop any column such as current_timestamp(), or checkpoint the frame",
             "INVALID_DATA",
         )
-
-
-def _plain(value: Any) -> Any:
-    """A spec message as JSON values. Protobuf's own mapping would write a seed as text."""
-    if isinstance(value, Value):
-        return MessageToDict(value)
-    if isinstance(value, Message):
-        return {field.name: _plain(part) for field, part in value.ListFields()}
-    return value if isinstance(value, str | int | float) else list(map(_plain, value))

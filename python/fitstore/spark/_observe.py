@@ -21,9 +21,11 @@ def observe(
     mode: Literal["new", "append", "replace"] = "new",
 ) -> ObserveResponse:
     """As `Client.observe`, on Spark, in one pass. Only the merged statistics reach the server."""
-    header, version = without_rows(frame), client.get_version(reference)
+    header = without_rows(frame)
+    version = client.get_version(reference)
     pinned = f"{version.pipeline}@{version.digest}"
-    head, export = observe_request(pinned, split, mode), client.export_version(pinned)
+    head = observe_request(pinned, split, mode)
+    export = client.export_version(pinned)
     selection = Selection(frame, (column.name for column in (*version.inputs, version.target) if column.name))
     with _worker.unpacked(export) as path:
         _worker.run(path.parent, "observe", path, 0, rows=[header])

@@ -44,7 +44,8 @@ class Round:
                     # The tree's shape depends only on the count, so a repeated fit rounds in the same way.
                     keyed = pieces.map(lambda piece: (piece[0] // _FAN_IN, tuple(piece)))
                     grouped = keyed.partitionBy(-(-count // _FAN_IN), int).values()
-                    pieces, most = grouped.mapPartitions(partial(self._merge, shipped)), 1
+                    pieces = grouped.mapPartitions(partial(self._merge, shipped))
+                    most = 1
                 return _assemble(pieces.collect(), directory)
         finally:
             shipped.destroy()
@@ -74,7 +75,8 @@ class Round:
 
 
 def _cut(worker: _worker.Worker) -> Iterator[_Piece]:
-    source, offset = _worker.this_partition(), 0
+    source = _worker.this_partition()
+    offset = 0
     while data := worker.output.read(_PIECE_BYTES):
         yield source, offset, data
         offset += len(data)

@@ -40,7 +40,8 @@ def transform(
 
     A bad row fails the action that computes the features. Inside `own_errors` it raises fitstore's exception.
     """
-    header, kept = pa.table(without_rows(frame)), find_kept(frame, keep)
+    header = pa.table(without_rows(frame))
+    kept = find_kept(frame, keep)
     answer = client.transform(reference, header, request_id=request_id, expected_digest=expected_digest)
     pinned = f"{answer.receipt.pipeline}@{answer.receipt.digest}"
     selection = Selection(frame, (column.name for column in client.signature(pinned).inputs), kept)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from fitstore._binary import find_binary
+from fitstore._ending import watching
 from fitstore.spark._errors import from_worker
 
 Argument: TypeAlias = str | int | Path
@@ -48,7 +49,8 @@ class Worker:
     """A running worker: Arrow batches go in, and bytes or Arrow batches come out."""
 
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        self._input, self.output = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
+        self._input = cast(IO[bytes], process.stdin)
+        self.output = cast(IO[bytes], process.stdout)
         self._writer: pa.RecordBatchStreamWriter | None = None
         self._reader: pa.RecordBatchStreamReader | None = None
         for pipe in (self._input, self.output):
@@ -95,9 +97,10 @@ def start(directory: Path, *arguments: Argument, partition: int | None = None) -
     environment = {**os.environ, "TMPDIR": str(directory)}
     if task := TaskContext.get():
         environment.setdefault("RAYON_NUM_THREADS", str(task.cpus()))
-    command, pipe = [find_binary(), "worker", *map(str, arguments)], subprocess.PIPE
-    with tempfile.TemporaryFile(dir=directory) as stderr:
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=environment)
+    pipe = subprocess.PIPE
+    with watching(directory) as ending:
+        command = [find_binary(), ending.option, "worker", *map(str, arguments)]
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=ending.log, env=environment)
         has_hung_up = False
         try:
             yield Worker(process)
@@ -112,8 +115,7 @@ def start(directory: Path, *arguments: Argument, partition: int | None = None) -
                     cast(IO[bytes], stream).close()
             process.wait()
         if process.returncode or has_hung_up:
-            stderr.seek(0)
-            raise from_worker(process.returncode, stderr.read().decode(errors="replace"), partition)
+            raise from_worker(process.returncode, ending, partition)
 
 
 def run(directory: Path, *arguments: Argument, rows: Iterable[pa.RecordBatch] = ()) -> bytes:
