@@ -9,10 +9,12 @@ use fitstore::cancel::Cancel;
 use fitstore::digest::Digest;
 use fitstore::files::{Metadata, Output};
 use fitstore::frame::Dictionary;
-use fitstore::pipeline::{Blueprint, Fitter, Inputs, Spec};
 use fitstore::registry::{Call, Candidate, Housekeeper, Lineage, Reference, Registry};
 use fitstore::store::journal::{Entities, Record, Retention};
 use fitstore::store::{Directory, Lock};
+use fitstore_core::fit::Fitter;
+use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_core::transform::Inputs;
 
 use crate::{Result, quantile, read, slices};
 

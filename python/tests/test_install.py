@@ -32,7 +32,7 @@ with fitstore.local("local") as client:
 def forget_these_builds():
     """Cargo goes by file times, so it could otherwise take one of them for a build of the checkout."""
     yield
-    run("cargo", "clean", "--package=fitstore", "--target-dir", TARGET, cwd=ROOT)
+    run("cargo", "clean", "--package=fitstore", "--package=fitstore-core", "--target-dir", TARGET, cwd=ROOT)
 
 
 @pytest.fixture
@@ -95,13 +95,16 @@ def cargo_install(clean, monkeypatch, *source):
 
 def test_cargo_installs_the_packaged_crate(clean, clone, monkeypatch):
     run("cargo", "package", "--locked", "--no-verify", "--target-dir", clean / "packaged", cwd=clone)
-    (crate,) = (clean / "packaged/package").glob("*.crate")
-    with tarfile.open(crate) as archive:
-        archive.extractall(filter="data")
-    # A crate's files are dated long ago, which would pass for already built.
-    for file in Path(crate.stem).rglob("*"):
-        os.utime(file)
-    cargo_install(clean, monkeypatch, "--path", crate.stem)
+    program, core = sorted((clean / "packaged/package").glob("*.crate"))
+    for crate in (program, core):
+        with tarfile.open(crate) as archive:
+            archive.extractall(filter="data")
+        # A crate's files are dated long ago, which would pass for already built.
+        for file in Path(crate.stem).rglob("*"):
+            os.utime(file)
+    # The packaged core stands in for the published one.
+    patch = f"patch.crates-io.fitstore-core.path='{clean / core.stem}'"
+    cargo_install(clean, monkeypatch, "--path", program.stem, "--config", patch)
 
 
 def test_cargo_installs_from_a_git_url(clean, monkeypatch):

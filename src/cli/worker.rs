@@ -10,6 +10,11 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use clap::Subcommand;
+use fitstore_core::artifact::Export;
+use fitstore_core::fit::rounds::{Advanced, Partial, Progress};
+use fitstore_core::fit::{ROW_HASH, Settings};
+use fitstore_core::monitor::Observer;
+use fitstore_core::spec::{Blueprint, Spec};
 use serde_json::json;
 use tonic::Status;
 use tonic_types::StatusExt;
@@ -20,7 +25,6 @@ use super::print;
 use crate::error::{Context, Reason, Result};
 use crate::files::read_text;
 use crate::frame::{FeatureNames, Features};
-use crate::pipeline::{Advanced, Blueprint, Observer, Partial, Progress, ROW_HASH, Settings, Spec};
 use crate::registry::{Candidate, Lineage, check_name};
 
 #[derive(Debug, Subcommand)]
@@ -58,7 +62,8 @@ impl Worker {
         self.work(global).inspect_err(|error| {
             let status = Status::from(error.clone());
             let place = status.get_details_error_info().map(|info| info.metadata);
-            let (message, code) = (error.to_string(), status.code() as i32);
+            let message = error.to_string();
+            let code = status.code() as i32;
             print::note(json!({ "message": message, "code": code, "reason": error.reason(), "place": place }));
         })
     }
@@ -66,7 +71,7 @@ impl Worker {
     fn work(self, global: &Global) -> Result<()> {
         let settings = Settings::alone(global.budget().fit);
         let job = |path: &Path| Progress::from_bytes(&read(path)?);
-        let version = |path: &Path| Candidate::import(&read(path)?).map(|(_, candidate, _)| candidate);
+        let version = |path: &Path| Export::from_bytes(read(path)?).map(|export| export.artifact);
         let partials =
             |paths: &[PathBuf]| paths.iter().map(|path| Partial::from_bytes(&read(path)?)).collect::<Result<Vec<_>>>();
         match self {
@@ -85,20 +90,21 @@ impl Worker {
                 let lineage: Lineage = serde_json::from_str(&lineage).context(Reason::InvalidRequest, "bad lineage")?;
                 match job(&path)?.advance(partials(&paths)?, settings)? {
                     Advanced::Again(progress) => write_file(&path, &progress.to_bytes()),
-                    Advanced::Done(progress, trained) => {
+                    Advanced::Done(progress, training) => {
                         write_file(&path, &progress.to_bytes())?;
-                        write_file(&export, &Candidate::new(trained.plan().clone()).export(pipeline, lineage))?;
-                        let features: Vec<&String> = trained.plan().names().iter().collect();
+                        write_file(&export, &Candidate::new(training.plan().clone()).export(pipeline, lineage))?;
+                        let features: Vec<&String> = training.plan().names().iter().collect();
                         print::line(json!({ "features": features, "tally": progress.tally() }))
                     }
                 }
             }
             Self::Train { job: path } => {
-                let trained = job(&path)?.train(batches()?, settings)?;
-                send_features(trained.plan().names(), trained.features(BATCH_CELLS))
+                let training = job(&path)?.train(batches()?, settings)?;
+                send_features(training.plan().names(), training.features(BATCH_CELLS))
             }
             Self::Transform { export } => {
-                let (version, mut rows) = (version(&export)?, 0);
+                let version = version(&export)?;
+                let mut rows = 0;
                 let transform = |batch: Result<RecordBatch>| {
                     let features = version.plan().transform(&batch?).map_err(|error| error.after_rows(rows))?.features;
                     rows += features.rows();

@@ -97,7 +97,7 @@ impl From<ValueType> for pb::ValueType {
     fn from(kind: ValueType) -> Self {
         match kind {
             ValueType::Number => Self::Number,
-            ValueType::Category => Self::Category,
+            ValueType::Category | ValueType::Text => Self::Category,
             ValueType::Time => Self::Time,
         }
     }

@@ -1,15 +1,18 @@
 //! Each column's training distribution, with the other splits over it.
 
+use fitstore_core::monitor::{ColumnDrift, drift};
+use fitstore_core::stats::{Distribution, NumberProfile, TargetProfile};
+use fitstore_core::transform::Plan;
 use maud::{Markup, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::charts::{self, COLOURS, GREY, HEIGHT, brief, percent};
+use super::notes::omitted;
 use super::privacy::FEWEST_ROWS;
-use super::{Split, omitted};
 use crate::error::Result;
 use crate::frame::{Code, MISSING, ValueType};
-use crate::pipeline::{ColumnDrift, Distribution, NumberProfile, Plan, TargetProfile, drift};
+use crate::memory::Lease;
 use crate::registry::{TRAFFIC, TRAIN};
 use crate::stats::Counts;
 
@@ -30,6 +33,13 @@ struct Series<'a, T> {
     colour: RGBColor,
     rows: u64,
     profile: T,
+}
+
+/// A split beside training.
+pub(super) struct Split {
+    pub name: String,
+    pub distribution: Distribution,
+    pub _lease: Lease,
 }
 
 pub(super) fn section(plan: &Plan, splits: &[Split]) -> Result<Markup> {
@@ -138,7 +148,8 @@ fn histogram(all: &[Series<'_, &NumberProfile>]) -> Result<Markup> {
     let shares = |series: &Series<'_, &NumberProfile>| -> Vec<f64> {
         series.profile.histogram.counts().iter().map(|&count| count as f64 / series.rows as f64).collect()
     };
-    let (bins, top) = (edges.len() + 2, all.iter().flat_map(shares).fold(0.01, f64::max));
+    let bins = edges.len() + 2;
+    let top = all.iter().flat_map(shares).fold(0.01, f64::max);
     let every = edges.len().div_ceil(6);
     let chart = charts::svg(HEIGHT, |area| {
         let mut chart = charts::frame(area, 44, 26).build_cartesian_2d(0.0..bins as f64, 0.0..1.08 * top)?;
@@ -215,7 +226,8 @@ fn bars<'a>(all: &[Series<'_, &Counts>], name: impl Fn(Code) -> Option<&'a str>)
     rows.retain(|(_, shares)| shares.iter().any(|&share| share > 0.0));
 
     let top = rows.iter().flat_map(|(_, shares)| shares).fold(0.01, |top, share| share.max(top));
-    let (slots, thickness) = (rows.len().max(4) as f64, 0.8 / all.len() as f64);
+    let slots = rows.len().max(4) as f64;
+    let thickness = 0.8 / all.len() as f64;
     charts::svg(HEIGHT + 22, |area| {
         let mut chart = charts::frame(area, 150, 26).build_cartesian_2d(0.0..1.04 * top, 0.0..slots)?;
         charts::quiet(&mut chart.configure_mesh())

@@ -1,16 +1,16 @@
 //! Each target encoding against its category's rows, before and after smoothing.
 
+use fitstore_core::steps::target_encoding::TargetEncoding;
+use fitstore_core::transform::Fit;
 use maud::{Markup, html};
 use plotters::prelude::*;
 
 use super::charts::{self, COLOURS, GREY, HEIGHT, INK, brief, grouped};
-use super::omitted;
+use super::notes::omitted;
 use super::privacy::Mask;
 use crate::error::Result;
 use crate::frame::{Code, UNSEEN};
-use crate::pipeline::Fit;
 use crate::steps::Encoder;
-use crate::steps::target::TargetEncoding;
 
 const MOST_CHARTS: usize = 24;
 /// The largest categories are all drawn, and about as many again stand for the rest.
@@ -19,11 +19,11 @@ const MOST_POINTS: usize = 250;
 pub(super) fn section(fit: &Fit, mask: &Mask<'_>) -> Result<Markup> {
     let mut outputs = Vec::new();
     for (learned, encoding) in
-        fit.learned().into_iter().filter_map(|learned| Some((learned, learned.state.downcast::<TargetEncoding>()?)))
+        fit.learned().into_iter().filter_map(|learned| Some((learned, TargetEncoding::of(learned.state)?)))
     {
         let column = &learned.columns[0];
         let names = encoding
-            .outputs()
+            .expansion()
             .map_or(vec![column.clone()], |classes| classes.iter().map(|class| format!("{column}={class}")).collect());
         outputs.extend(names.into_iter().enumerate().map(|(output, name)| (mask.feature(&name), encoding, output)));
     }
@@ -35,7 +35,7 @@ pub(super) fn section(fit: &Fit, mask: &Mask<'_>) -> Result<Markup> {
                 (charts::legend([("mean target", GREY), ("encoding", COLOURS[0]), ("prior", INK)]))
                 div.grid {
                     @for (name, encoding, output) in outputs.iter().take(MOST_CHARTS) {
-                        @let summary = encoding.summary();
+                        @let summary = encoding.describe();
                         figure {
                             figcaption {
                                 b { (name) }
@@ -61,7 +61,8 @@ fn chart(encoding: &TargetEncoding, output: usize) -> Result<Markup> {
     points.extend(rest.iter().step_by(rest.len().div_ceil(MOST_POINTS).max(1)));
 
     let prior = encoding.value(UNSEEN, output);
-    let (fewest, most) = (points.last().map_or(1.0, |point| point[0]), points.first().map_or(1.0, |point| point[0]));
+    let fewest = points.last().map_or(1.0, |point| point[0]);
+    let most = points.first().map_or(1.0, |point| point[0]);
     let rows = 0.8 * fewest..1.3 * most.max(10.0 * fewest);
     let values = charts::span(points.iter().flat_map(|point| [point[1], point[2]]).chain([prior]));
     charts::svg(HEIGHT + 16, |area| {

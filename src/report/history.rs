@@ -1,12 +1,12 @@
 //! The tables: what each step learned, where the version came from, and what its aliases have meant.
 
+use fitstore_core::transform::Fit;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::charts::{brief, grouped};
-use super::omitted;
+use super::notes::omitted;
 use super::privacy::Mask;
-use crate::pipeline::Fit;
 use crate::registry::{AliasMove, Pipeline, VersionRecord};
 
 const MOST_ROWS: usize = 200;

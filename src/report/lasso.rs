@@ -1,12 +1,12 @@
 //! Each Lasso step's path and cross-validation curve.
 
+use fitstore_core::transform::Fit;
 use maud::{Markup, html};
 use plotters::prelude::*;
 
 use super::charts::{self, COLOURS, GREY, HEIGHT, INK, brief};
 use super::privacy::Mask;
 use crate::error::Result;
-use crate::pipeline::Fit;
 use crate::steps::lasso::{PathPoint, Selection};
 
 /// Beyond the coloured features, this many more are drawn in grey.
@@ -68,7 +68,8 @@ fn errors(selection: &Selection) -> Result<Markup> {
 
 fn against_alpha(selection: &Selection, lines: Vec<(Vec<(f64, f64)>, ShapeStyle)>) -> Result<Markup> {
     let alphas = selection.path.iter().map(|point| point.alpha);
-    let (least, most) = (alphas.clone().fold(f64::MAX, f64::min), alphas.fold(0.0, f64::max));
+    let least = alphas.clone().fold(f64::MAX, f64::min);
+    let most = alphas.fold(0.0, f64::max);
     let values = charts::span(lines.iter().flat_map(|(points, _)| points).map(|point| point.1));
     charts::svg(HEIGHT + 40, |area| {
         let mut chart =

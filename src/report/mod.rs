@@ -8,27 +8,21 @@ mod distributions;
 mod encodings;
 mod history;
 mod lasso;
+mod notes;
 mod privacy;
 
 use std::sync::Arc;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, PreEscaped, html};
 
+use self::distributions::Split;
 use self::privacy::{FEWEST_ROWS, Mask};
 use crate::error::{Reason, Result};
-use crate::memory::{Job, Lease, Leased};
-use crate::pipeline::Distribution;
+use crate::memory::{Job, Leased};
 use crate::registry::{Registry, TRAFFIC, Version};
 
 /// The most named splits drawn, latest first. More lines than this cannot be told apart.
 const MOST_SPLITS: usize = 4;
-
-/// A split beside training.
-struct Split {
-    name: String,
-    distribution: Distribution,
-    _lease: Lease,
-}
 
 /// The page for a live version or draft.
 pub fn render(registry: &Registry, job: &Job, version: &Arc<Version>) -> Result<String> {
@@ -98,9 +92,4 @@ fn read_splits(registry: &Registry, job: &Job, version: &Arc<Version>, names: Ve
         }
     }
     Ok(splits)
-}
-
-/// Says that only the first `shown` of `total` things are drawn, if that is so.
-fn omitted(shown: usize, total: usize, things: &str) -> Markup {
-    html! { @if total > shown { p.note { "The first " (shown) " of " (total) " " (things) " are drawn." } } }
 }

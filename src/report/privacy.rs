@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::pipeline::{Fit, TargetProfile};
+use fitstore_core::stats::TargetProfile;
+use fitstore_core::transform::Fit;
 
 /// A category is named only if training or one named split has this many rows of it. Traffic does
 /// not count, since asking about one person ten times does not make them a crowd.
@@ -15,7 +16,7 @@ impl<'a> Mask<'a> {
     pub fn new(fit: &'a Fit) -> Self {
         let mut rare = HashSet::new();
         for learned in fit.learned() {
-            let outputs = learned.state.as_encoder().and_then(|encoder| encoder.outputs());
+            let outputs = learned.state.expansion();
             if let (Some(outputs), Some((dictionary, counts))) = (outputs, learned.categories) {
                 let is_rare = |name: &&str| dictionary.find(name).is_some_and(|code| counts.of(code) < FEWEST_ROWS);
                 rare.extend(outputs.iter().map(String::as_str).filter(is_rare));

@@ -6,8 +6,10 @@ use fastrand::Rng;
 use fitstore::files::{Data, ReadOptions, Reader, Wanted};
 use fitstore::frame::{ValueType, read_categories, read_numbers};
 use fitstore::grpc::{encode_arrow, pb};
-use fitstore::pipeline::{Blueprint, Distribution, Fit, Plan, Spec};
 use fitstore::registry::{Reference, Update};
+use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_core::stats::Distribution;
+use fitstore_core::transform::{Fit, Plan};
 use prost::Message;
 use serde_json::json;
 
@@ -69,7 +71,7 @@ fn fuzz(rounds: u64) {
             &ReadOptions::default(),
         );
         for cells in reader.into_iter().flatten().flatten().flat_map(|rows| rows.batch.columns().to_vec()) {
-            drop(fitstore::frame::TimeReader::default().read(&cells, &Default::default()));
+            drop(fitstore::frame::OrderReader::default().read(&cells, &Default::default()));
         }
     };
     let dictionary = arrow_cast::cast(

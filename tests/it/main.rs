@@ -5,17 +5,8 @@
 
 mod support;
 
-mod cases;
-mod conformance;
-mod distributed;
-mod golden;
-mod lasso;
 mod spec;
-mod steps;
-mod target;
-mod values;
 
-mod drift;
 mod resmooth;
 
 mod journal;

@@ -11,9 +11,12 @@ use fitstore::digest::Digest;
 use fitstore::error::{Reason, Result};
 use fitstore::grpc::{Client, pb};
 use fitstore::memory::{Job, Lease, Pool, Pressure};
-use fitstore::pipeline::{Blueprint, Fitter, Observation, Observer, Plan, Settings, Spec};
 use fitstore::registry::{Budget, Protection, Reference, Registry};
 use fitstore::store::{Directory, Lock};
+use fitstore_core::fit::{Fitter, Settings};
+use fitstore_core::monitor::{Observation, Observer};
+use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_core::transform::Plan;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -190,7 +193,8 @@ fn what_was_fitted_within_a_budget_can_be_observed_within_it() {
         let fitted = |memory| Some((memory, try_fit_with(&spec, &rows, Settings::alone(memory)).ok()?));
         let (least, trained) = budgets.take(40).find_map(fitted).unwrap();
         assert!(least > MIB / 4, "{spec}");
-        let loaded = Plan::new(fitstore::pipeline::Fit::from_bytes(&trained.plan().fit().to_bytes()).unwrap()).unwrap();
+        let loaded =
+            Plan::new(fitstore_core::transform::Fit::from_bytes(&trained.plan().fit().to_bytes()).unwrap()).unwrap();
         for plan in [trained.plan(), &loaded] {
             observe_with(plan, &rows, Settings::alone(least)).unwrap_or_else(|error| panic!("{spec}: {error}"));
         }

@@ -87,7 +87,8 @@ fn random_halves_of_real_files_do_not_look_drifted() {
         let trained = fit(&step(json!({"kind": "frequency", "columns": columns})), &rows.slice(0, half));
         for size in [half, 100] {
             let worst =
-                fitstore::pipeline::drift(trained.plan(), &observe(trained.plan(), &rows.slice(half, size))).remove(0);
+                fitstore_core::monitor::drift(trained.plan(), &observe(trained.plan(), &rows.slice(half, size)))
+                    .remove(0);
             assert!(worst.divergence.psi < 0.05, "{name}: {worst:?}");
         }
     }

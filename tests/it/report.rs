@@ -57,7 +57,7 @@ fn reported() -> Sandbox {
 #[test]
 fn it_covers_every_step_names_no_rare_category_and_escapes_text() {
     let page = reported().read("report.html");
-    assert_mentions(&page, fitstore::steps::Kind::NAMES);
+    assert_mentions(&page, &fitstore_core::steps::Kind::names());
     assert_mentions(
         &page,
         &[

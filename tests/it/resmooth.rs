@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use fitstore::digest::Digest;
-use fitstore::pipeline::{Plan, Resmoothing};
-use fitstore::steps::target::Method;
+use fitstore_core::monitor::Resmoothing;
+use fitstore_core::steps::target_encoding::Method;
+use fitstore_core::transform::Plan;
 use serde_json::{Value, json};
 
 use crate::support::*;

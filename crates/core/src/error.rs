@@ -61,8 +61,6 @@ pub enum Reason {
     Io,
     /// No server answers, or it is shutting down.
     Unavailable,
-    /// A distributed fit needs another round. This never leaves its worker.
-    Incomplete,
     /// A bug in fitstore.
     Internal,
 }
@@ -199,12 +197,8 @@ pub fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
 }
 
 /// The values of `results`, or the earliest error, so that threads never decide which is reported.
-/// Being incomplete is reported only if nothing is wrong.
 pub fn first_error<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
-    match results.iter().filter_map(|result| result.as_ref().err()).find(|error| error.reason() != Reason::Incomplete) {
-        Some(error) => Err(error.clone()),
-        None => results.into_iter().collect(),
-    }
+    results.into_iter().collect()
 }
 
 /// Quotes the first few of `items`, for a message.

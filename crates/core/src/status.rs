@@ -27,7 +27,7 @@ fn code(reason: Reason) -> Code {
         Cancelled => Code::Cancelled,
         Damaged => Code::DataLoss,
         Io | Unavailable => Code::Unavailable,
-        Incomplete | Internal => Code::Internal,
+        Internal => Code::Internal,
     }
 }
 

@@ -11,9 +11,10 @@ use arrow_array::{
 use arrow_schema::DataType;
 
 use super::cells::{as_text, cast, read_each_value_once};
-use super::dictionary::{Code, Dictionary, MISSING, UNSEEN};
+use super::code::{Code, MISSING, UNSEEN};
+use super::dictionary::Dictionary;
 use super::missing::Missing;
-use super::text::{canonical, with_float_text};
+use super::spelling::{canonical, with_float_text};
 use crate::error::Result;
 use crate::limits;
 
@@ -74,7 +75,7 @@ pub fn read_categories(array: &dyn Array, missing: &Missing, coder: &mut impl Co
 }
 
 /// Any other column as a `LargeStringArray` of categories.
-fn spell(array: &dyn Array) -> Result<ArrayRef> {
+pub(super) fn spell(array: &dyn Array) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Float64 => spell_floats(array.as_primitive::<Float64Type>()),
         kind if kind.is_floating() => spell_floats(cast(array, &DataType::Float32)?.as_primitive::<Float32Type>()),
@@ -114,7 +115,8 @@ fn from_strings<O: OffsetSizeTrait>(
     coder: &mut impl Coder,
 ) -> Result<Vec<Code>> {
     const RUN: usize = 512;
-    let (offsets, mut codes) = (array.value_offsets(), Vec::with_capacity(array.len()));
+    let offsets = array.value_offsets();
+    let mut codes = Vec::with_capacity(array.len());
     let mut misses = [0u16; RUN];
     for first in (0..array.len()).step_by(RUN) {
         coder.dictionary().find_most(

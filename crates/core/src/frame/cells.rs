@@ -44,9 +44,11 @@ pub(super) fn read_each_value_once<T: Copy>(
     if array.values().is_empty() {
         return Ok(vec![null; array.len()]);
     }
-    let (keys, nulls) = (array.normalized_keys(), array.nulls());
+    let keys = array.normalized_keys();
+    let nulls = array.nulls();
     let is_present = |row: &usize| nulls.is_none_or(|nulls| nulls.is_valid(*row));
-    let (mut places, mut first_rows) = (vec![UNUSED; array.values().len()], Vec::new());
+    let mut places = vec![UNUSED; array.values().len()];
+    let mut first_rows = Vec::new();
     for row in (0..keys.len()).filter(is_present) {
         if places[keys[row]] == UNUSED {
             places[keys[row]] = first_rows.len();

@@ -3,16 +3,10 @@
 use arrow_array::OffsetSizeTrait;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::code::{Code, UNSEEN};
 use super::key_index::{KeyIndex, SHORT};
 use super::keys::Keys;
 use crate::error::Result;
-
-/// A category's number in its column's [`Dictionary`].
-pub type Code = u32;
-/// The code of the blank category, which every dictionary starts with.
-pub const MISSING: Code = 0;
-/// The code of any category that the dictionary lacks. It is past the end of every table.
-pub const UNSEEN: Code = Code::MAX;
 
 /// Maps canonical category text to codes and back, without an allocation for each key.
 #[derive(Debug, Clone)]
@@ -60,7 +54,7 @@ impl Dictionary {
         other.keys().map(|key| self.intern(key)).collect()
     }
 
-    /// How many codes there are, [`MISSING`] included.
+    /// How many codes there are, that of missing included.
     pub fn size(&self) -> usize {
         self.keys.size()
     }
@@ -92,6 +86,11 @@ impl Dictionary {
     /// Every category, in the order of their codes.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
         self.keys.iter()
+    }
+
+    /// Its categories, without the index.
+    pub(crate) fn as_keys(&self) -> &Keys {
+        &self.keys
     }
 
     /// The code of `key`, if it is here exactly as written.
@@ -133,7 +132,7 @@ impl Dictionary {
     }
 }
 
-/// Stored as its keys. The index is rebuilt on loading.
+/// Written as its keys. The index is rebuilt on loading.
 impl Serialize for Dictionary {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.keys.serialize(serializer)

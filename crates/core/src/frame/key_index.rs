@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::dictionary::{Code, UNSEEN};
+use super::code::{Code, UNSEEN};
 
 /// Keys this long or shorter are their own word. Longer ones are hashed to one.
 pub(super) const SHORT: usize = size_of::<u64>();

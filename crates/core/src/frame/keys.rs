@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::dictionary::{Code, UNSEEN};
+use super::code::{Code, UNSEEN};
 use super::key_index::{KeyIndex, SHORT};
 use crate::error::Result;
 use crate::limits;
@@ -25,6 +25,22 @@ impl Default for Keys {
 }
 
 impl Keys {
+    /// The keys that rising `bounds`, from 0, mark out in `text`, if they do and the first is blank.
+    pub(crate) fn from_bounds(text: String, bounds: Vec<usize>) -> Option<Self> {
+        let is_sound = bounds.get(1) == Some(&0) && bounds.iter().all(|&end| text.is_char_boundary(end));
+        is_sound.then_some(Self { text, bounds })
+    }
+
+    /// The length of each key.
+    pub(crate) fn lengths(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.bounds.windows(2).map(|bounds| bounds[1] - bounds[0])
+    }
+
+    /// Every key's text, one after another.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     /// How many codes there are, the blank one included.
     #[inline]
     pub fn size(&self) -> usize {
@@ -98,13 +114,13 @@ impl Keys {
     }
 }
 
-/// Stored as all the text, and each key's length.
+/// Written as all the text, and each key's length. The journal keeps entities so, which fixes this layout.
 impl Serialize for Keys {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         struct Lengths<'a>(&'a Keys);
         impl Serialize for Lengths<'_> {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_seq(self.0.bounds.windows(2).map(|bounds| (bounds[1] - bounds[0]) as u32))
+                serializer.collect_seq(self.0.lengths().map(|length| length as u32))
             }
         }
         (&self.text, Lengths(self)).serialize(serializer)
@@ -113,24 +129,21 @@ impl Serialize for Keys {
 
 impl<'de> Deserialize<'de> for Keys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (text, Bounds(bounds)) = <(String, Bounds)>::deserialize(deserializer)?;
-        if bounds.get(1) != Some(&0) || !bounds.iter().all(|&end| text.is_char_boundary(end)) {
-            return Err(de::Error::custom("a dictionary's lengths do not match its text"));
-        }
-        Ok(Self { text, bounds })
+        let (text, KeyBounds(bounds)) = <(String, KeyBounds)>::deserialize(deserializer)?;
+        Self::from_bounds(text, bounds).ok_or_else(|| de::Error::custom("a dictionary's lengths do not match its text"))
     }
 }
 
 /// The stored lengths, added up as they are read.
-struct Bounds(Vec<usize>);
+struct KeyBounds(Vec<usize>);
 
-impl<'de> Deserialize<'de> for Bounds {
+impl<'de> Deserialize<'de> for KeyBounds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_seq(Self(vec![0]))
     }
 }
 
-impl<'de> Visitor<'de> for Bounds {
+impl<'de> Visitor<'de> for KeyBounds {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

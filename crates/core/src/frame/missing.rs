@@ -1,6 +1,6 @@
 //! The spellings of missing that a spec adds.
 
-use super::text::{Category, canonical};
+use super::spelling::{Category, canonical};
 
 /// A spec's `missing` list, ready for text and for numbers: `"-999"` also covers −999.0.
 #[derive(Debug, Clone, Default)]

@@ -7,8 +7,8 @@ use arrow_schema::DataType;
 
 use super::cells::{cast, cell_text, for_each_text, read_each_value_once, wrong_type};
 use super::missing::Missing;
+use super::spelling::canonical;
 use super::sweeps::{count_where, map_each};
-use super::text::canonical;
 use crate::error::{Reason, Result};
 
 /// The numbers in `array`, with NaN for missing. All the others are finite.

@@ -26,7 +26,8 @@ pub fn add_scaled(sums: &mut [f64], weight: f64, more: &[f64]) {
 #[multiversion(targets = "simd")]
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     const LANES: usize = 16;
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
     let add =
         |sums: [f64; LANES], (a, b): (&[f64; LANES], &[f64; LANES])| std::array::from_fn(|at| sums[at] + a[at] * b[at]);
     let rest = left_rest.iter().zip(right_rest).map(|(a, b)| a * b);

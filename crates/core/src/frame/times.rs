@@ -1,76 +1,100 @@
-//! Reads a column that puts rows in order.
+//! Reads any column as times.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_schema::{DataType, TimeUnit};
+use bytemuck::{Pod, Zeroable};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::cells::{for_each_text, read_each_value_once};
+use super::cells::{cast, for_each_text, read_each_value_once};
 use super::missing::Missing;
-use super::numbers::parse_number;
-use crate::error::{Error, Reason, Result};
+use crate::error::{Reason, Result};
 
-/// A key that orders times exactly: the nearest float, then what rounding to it lost.
-/// Nanosecond counts are too large for a float alone.
-pub type Time = [i64; 2];
-
-/// Reads numbers, dates or timestamps, and refuses a column that mixes numbers with dates.
-#[derive(Debug, Default)]
-pub struct TimeReader {
-    holds_dates: Option<bool>,
+/// An instant, a reading of a clock whose zone is not known, or missing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Time {
+    second: i64,
+    nanosecond: i32,
+    /// Which of the three it is. As an enum it could not be spilled as plain bytes.
+    form: u32,
 }
 
-impl TimeReader {
-    /// The time of every row in `array`.
-    pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<Time>> {
-        if array.as_any_dictionary_opt().is_some() {
-            let nulls = array.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
-            return nulls.map_or_else(
-                || read_each_value_once(array, [0; 2], |values| self.read(values, missing)),
-                |row| Err(no_time().at_row(row)),
-            );
-        }
-        let mut times = Vec::with_capacity(array.len());
-        for_each_text(array, |text| self.parse(text.trim(), missing).map(|time| times.push(time)))?;
-        Ok(times)
+impl Time {
+    /// No time.
+    pub const MISSING: Self = Self { second: 0, nanosecond: 0, form: 0 };
+    const WITHOUT_OFFSET: u32 = 1;
+    const WITH_OFFSET: u32 = 2;
+
+    /// A time that is the same instant everywhere.
+    pub fn instant(instant: Timestamp) -> Self {
+        Self { second: instant.as_second(), nanosecond: instant.subsec_nanosecond(), form: Self::WITH_OFFSET }
     }
 
-    fn parse(&mut self, text: &str, missing: &Missing) -> Result<Time> {
-        let invalid = |problem| Reason::InvalidValue.because(problem).with_value(text);
-        let number = parse_number(text, missing);
-        if number.is_some_and(|x| x.is_nan() || missing.numbers().contains(&x)) {
-            return Err(no_time());
-        }
-        let time = match number.filter(|x| x.is_finite()) {
-            Some(number) => text.parse().map_or_else(|_| [ordered(number), 0], from_integer),
-            None => parse_instant(text)
-                .map(|instant| from_integer(instant.as_nanosecond()))
-                .ok_or_else(|| invalid("is not a time").remedy("Use a number, or ISO 8601 such as 2026-03-31T14:00"))?,
-        };
-        if *self.holds_dates.get_or_insert(number.is_none()) != number.is_none() {
-            return Err(invalid("mixes numbers and dates in one column").remedy("Write every time the same way"));
-        }
-        Ok(time)
+    /// The instant, where a time without an offset is taken as UTC. `None` if it is missing.
+    pub fn in_utc(self) -> Option<Timestamp> {
+        Timestamp::new(self.second, self.nanosecond).ok().filter(|_| self != Self::MISSING)
+    }
+
+    /// Whether it came with an offset or a zone.
+    pub fn has_offset(self) -> bool {
+        self.form == Self::WITH_OFFSET
+    }
+
+    fn without_offset(in_utc: Timestamp) -> Self {
+        Self { form: Self::WITHOUT_OFFSET, ..Self::instant(in_utc) }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+        text.parse().ok().map(Self::instant).or_else(|| civil().map(Self::without_offset))
     }
 }
 
 /// An ISO 8601 date or time. One without an offset is taken as UTC.
 pub fn parse_instant(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+    Time::parse(text)?.in_utc()
 }
 
-fn no_time() -> Error {
-    Reason::InvalidValue.because("the time is missing").remedy("Fill it in, or drop the row")
+/// The times in `array`, which holds timestamps, dates or ISO 8601 text.
+pub fn read_times(array: &dyn Array, missing: &Missing) -> Result<Vec<Time>> {
+    match array.data_type() {
+        DataType::Dictionary(..) => read_each_value_once(array, Time::MISSING, |values| read_times(values, missing)),
+        DataType::Timestamp(unit, None) => from_ticks(array, *unit, Time::without_offset),
+        DataType::Timestamp(unit, Some(_)) => from_ticks(array, *unit, Time::instant),
+        _ => from_text(array, missing),
+    }
 }
 
-fn from_integer(value: i128) -> Time {
-    let nearest = value as f64;
-    [ordered(nearest), (value - nearest as i128) as i64]
+fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(Timestamp) -> Time) -> Result<Vec<Time>> {
+    let read = |(row, ticks): (usize, Option<i64>)| {
+        let Some(ticks) = ticks else { return Ok(Time::MISSING) };
+        let instant = match unit {
+            TimeUnit::Second => Timestamp::from_second(ticks),
+            TimeUnit::Millisecond => Timestamp::from_millisecond(ticks),
+            TimeUnit::Microsecond => Timestamp::from_microsecond(ticks),
+            TimeUnit::Nanosecond => Timestamp::from_nanosecond(ticks.into()),
+        };
+        instant.map(make).map_err(|_| {
+            let error = Reason::InvalidValue.because("is a time outside the years -9999 to 9999");
+            error.with_value(ticks).at_row(row).remedy("Check the column's unit")
+        })
+    };
+    cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().iter().enumerate().map(read).collect()
 }
 
-/// An integer that sorts as `value` does.
-fn ordered(value: f64) -> i64 {
-    let magnitude = value.abs().to_bits() as i64;
-    if value < 0.0 { -magnitude } else { magnitude }
+fn from_text(array: &dyn Array, missing: &Missing) -> Result<Vec<Time>> {
+    let mut times = Vec::with_capacity(array.len());
+    for_each_text(array, |text| {
+        let time = if missing.is_quantity(text) { Some(Time::MISSING) } else { Time::parse(text.trim()) };
+        times.push(time.ok_or_else(|| {
+            let error = Reason::InvalidValue.because("is not a time").with_value(text);
+            error.remedy("Use ISO 8601 such as 2026-03-31T14:00, or add it to the spec's `missing`")
+        })?);
+        Ok(())
+    })?;
+    Ok(times)
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::ledger::{Demand, JobNumber};
+use super::ledger::{Account, Demand, JobNumber};
 use super::pool::{Pool, check_size};
 use crate::cancel::Cancel;
 use crate::error::Result;
@@ -27,9 +27,24 @@ impl Drop for Running {
     }
 }
 
+impl Pool {
+    /// Begins a job, which holds nothing yet. `cancel` ends its waits.
+    pub fn job(&self, cancel: Cancel) -> Job {
+        Job::new(self.clone(), Account::default(), cancel)
+    }
+
+    /// About `bytes` for brief work that serving or a rollback may be waiting for, such as loading
+    /// a version. It waits for no job. In a full pool such leases take turns, so the pool is
+    /// overdrawn by one of them at most; their holders must therefore wait for nothing else.
+    pub fn urgent(&self, bytes: usize) -> Result<Lease> {
+        let account = Account { is_urgent: true, ..Account::default() };
+        Job::new(self.clone(), account, Cancel::default()).estimate(bytes)
+    }
+}
+
 impl Job {
-    pub(super) fn new(pool: Pool, number: JobNumber, cancel: Cancel) -> Self {
-        Self(Arc::new(Running { pool, number, cancel }))
+    fn new(pool: Pool, account: Account, cancel: Cancel) -> Self {
+        Self(Arc::new(Running { number: pool.open(account), pool, cancel }))
     }
 
     /// The most that it could ever hold: the whole pool.

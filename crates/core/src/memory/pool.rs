@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::job::{Job, Lease};
 use super::ledger::{Account, Demand, JobNumber, Ledger, Turn};
 use crate::cancel::Cancel;
 use crate::error::{Error, Reason, Result};
@@ -76,20 +75,7 @@ impl Pool {
         self.0.ledger.lock().waiting().count()
     }
 
-    /// Begins a job, which holds nothing yet. `cancel` ends its waits.
-    pub fn job(&self, cancel: Cancel) -> Job {
-        Job::new(self.clone(), self.open(Account::default()), cancel)
-    }
-
-    /// About `bytes` for brief work that serving or a rollback may be waiting for, such as loading
-    /// a version. It waits for no job. In a full pool such leases take turns, so the pool is
-    /// overdrawn by one of them at most; their holders must therefore wait for nothing else.
-    pub fn urgent(&self, bytes: usize) -> Result<Lease> {
-        let number = self.open(Account { is_urgent: true, ..Account::default() });
-        Job::new(self.clone(), number, Cancel::default()).estimate(bytes)
-    }
-
-    fn open(&self, account: Account) -> JobNumber {
+    pub(super) fn open(&self, account: Account) -> JobNumber {
         let mut ledger = self.0.ledger.lock();
         let job = ledger.next_job;
         ledger.next_job += 1;

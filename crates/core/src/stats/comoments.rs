@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Outcome;
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::{Reason, Result};
-use crate::frame::count_where;
+use crate::frame::{Column, count_where};
 
 /// The cross products are computed in bands of this many columns, a band to a thread.
 const BAND: usize = 64;
@@ -147,8 +148,10 @@ impl Comoments {
             Scatter::Products(products) => {
                 let bands: Vec<_> = products.axis_chunks_iter_mut(Axis(0), BAND).collect();
                 bands.into_par_iter().enumerate().for_each(|(band, products)| {
-                    let (start, end) = (band * BAND, band * BAND + products.nrows());
-                    let (left, right) = (part.slice(s![start..end, ..]), part.slice(s![..end, ..]));
+                    let start = band * BAND;
+                    let end = band * BAND + products.nrows();
+                    let left = part.slice(s![start..end, ..]);
+                    let right = part.slice(s![..end, ..]);
                     general_mat_mul(1.0, &left, &right.t(), 1.0, &mut products.slice_move(s![.., ..end]));
                 });
             }
@@ -193,7 +196,7 @@ impl FoldComoments {
 
 impl Summary for FoldComoments {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        for (name, column) in self.names.iter().zip(rows.numbers) {
+        for (name, column) in self.names.iter().zip(rows.columns.iter().map(Column::numbers)) {
             if count_where(column, f64::is_nan) > 0 {
                 return Err(Reason::InvalidValue
                     .because("the value is missing")
@@ -211,7 +214,7 @@ impl Summary for FoldComoments {
             }
             let shape = (moments.means.len(), members.len() + 1);
             let mut values = Vec::with_capacity(shape.0 * shape.1);
-            for column in rows.numbers {
+            for column in rows.columns.iter().map(Column::numbers) {
                 if whole {
                     values.extend_from_slice(column);
                 } else {

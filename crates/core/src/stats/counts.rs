@@ -6,7 +6,8 @@ use serde::de::{self, DeserializeSeed, SeqAccess, Visitor};
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::Result;
 use crate::frame::Code;
 use crate::limits;
@@ -41,6 +42,12 @@ impl Counts {
         (0..).zip(self.by_code.iter().copied()).filter(|&(_, count)| count > 0)
     }
 
+    /// The codes that have rows, each as its gap from the last, with their counts.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = (Code, u64)> {
+        let mut last = 0;
+        self.present().map(move |(code, count)| (code - std::mem::replace(&mut last, code), count))
+    }
+
     /// Counts `codes`.
     pub fn add(&mut self, codes: impl IntoIterator<Item = Code>) {
         for code in codes {
@@ -51,7 +58,7 @@ impl Counts {
 
 impl Summary for Counts {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        self.add(rows.codes.iter().copied());
+        self.add(rows.columns[0].codes().iter().copied());
         Ok(())
     }
 
@@ -60,13 +67,13 @@ impl Summary for Counts {
         self.beyond += later.beyond;
     }
 
-    fn merge_recoded(&mut self, later: Self, codes: &[Code]) {
-        codes.iter().zip(later.by_code).for_each(|(&code, more)| self.by_code[code as usize] += more);
+    fn merge_recoded(&mut self, later: Self, codes: &[&[Code]]) {
+        codes[0].iter().zip(later.by_code).for_each(|(&code, more)| self.by_code[code as usize] += more);
         self.beyond += later.beyond;
     }
 }
 
-/// Stored as its size, its [`Gaps`] and `beyond`, since an hour of traffic touches few codes.
+/// It travels as its size, its [`Gaps`] and `beyond`, since one partition has few of the codes.
 impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (self.by_code.len(), Gaps(self), self.beyond).serialize(serializer)
@@ -104,10 +111,7 @@ struct Gaps<C>(C);
 impl Serialize for Gaps<&Counts> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut gaps = serializer.serialize_seq(Some(self.0.present().count()))?;
-        let mut last = 0;
-        for (code, count) in self.0.present() {
-            gaps.serialize_element(&(code - std::mem::replace(&mut last, code), count))?;
-        }
+        self.0.gaps().try_for_each(|gap| gaps.serialize_element(&gap))?;
         gaps.end()
     }
 }

@@ -72,7 +72,8 @@ impl Comparison {
     pub fn divergence(&self) -> Divergence {
         // The same small share joins both sides, so that an empty bin is finite and an equal one is zero.
         let floor = 0.5 / self.smaller();
-        let (mut raw_psi, mut js) = (0.0, 0.0);
+        let mut raw_psi = 0.0;
+        let mut js = 0.0;
         for &bin in &self.bins {
             let (p, q) = self.shares(bin);
             raw_psi += (q - p) * ((q + floor) / (p + floor)).ln();

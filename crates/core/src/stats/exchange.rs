@@ -1,7 +1,7 @@
 //! Summaries of rows that are spread over many processes.
 //!
 //! Each process runs the ordinary fit. Where that asks for a summary, it gets the merged one if an
-//! earlier round made it. Otherwise it contributes its own part, and the fit stops as incomplete.
+//! earlier round made it. Otherwise it contributes its own part, and the fit waits for the next round.
 //! Rounds repeat until a fit runs to its end, so no step needs to know that it is distributed.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use crate::error::{Context, Error, Reason, Result};
+use crate::error::{Context, Reason, Result};
 
 /// Encoded summaries, by a key that says where the fit asks for each.
 pub type Summaries = BTreeMap<String, ByteBuf>;
@@ -28,11 +28,6 @@ impl Exchange {
     /// Starts a round in which the summaries `known` cover all the rows.
     pub fn new(known: Summaries, parts: Vec<Summaries>) -> Self {
         Self { known, parts, made: Mutex::default() }
-    }
-
-    /// What stops a fit until the next round.
-    pub fn incomplete() -> Error {
-        Reason::Incomplete.because("the fit needs another round")
     }
 
     /// The summary of all the rows under `key`, if an earlier round made it.
@@ -54,17 +49,18 @@ impl Exchange {
         Ok(summary)
     }
 
-    /// As [`Self::known`]. Failing that, [contributes](Self::contribute) and stops.
+    /// As [`Self::known`]. Failing that, [contributes](Self::contribute) to the next round.
     pub fn resolve<S: Serialize + DeserializeOwned>(
         &self,
         key: &str,
         from_rows: impl FnOnce() -> Result<S>,
         merge: impl FnMut(&mut S, S) -> Result<()>,
-    ) -> Result<S> {
-        match self.known(key)? {
-            Some(summary) => Ok(summary),
-            None => self.contribute(key, from_rows()?, merge).and(Err(Self::incomplete())),
+    ) -> Result<Option<S>> {
+        let known = self.known(key)?;
+        if known.is_none() {
+            self.contribute(key, from_rows()?, merge)?;
         }
+        Ok(known)
     }
 
     /// What this process has contributed.

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::label_sums::{Cell, LabelSums, Shape};
+use super::label_sums::{Cell, CellShape, LabelSums};
 use super::outcome::Outcome;
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::Result;
 use crate::frame::Code;
 
@@ -57,7 +58,8 @@ impl FoldSums {
     /// would leave a trace of its labels in the rounding.
     #[inline]
     pub fn for_each_outside(&self, mut each: impl FnMut(usize, Cell<'_>)) {
-        let (shape, stride) = (self.sums.shape, self.sums.shape.stride());
+        let shape = self.sums.shape;
+        let stride = self.sums.shape.stride();
         let mut outside = vec![0.0; self.folds * stride];
         let mut running = vec![0.0; stride];
         for folds in self.sums.values.chunks_exact(self.folds * stride) {
@@ -79,7 +81,8 @@ impl FoldSums {
 
 impl Summary for FoldSums {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        let (codes, folds) = (rows.codes.iter().map(|&code| code as usize), self.folds);
+        let codes = rows.columns[0].codes().iter().map(|&code| code as usize);
+        let folds = self.folds;
         if folds == 1 {
             self.sums.add(codes, rows.labels);
         } else {
@@ -92,9 +95,9 @@ impl Summary for FoldSums {
         later.sums.cells().enumerate().for_each(|(index, cell)| self.sums.absorb(index, cell));
     }
 
-    fn merge_recoded(&mut self, later: Self, codes: &[Code]) {
+    fn merge_recoded(&mut self, later: Self, codes: &[&[Code]]) {
         let places =
-            codes.iter().flat_map(|&code| (0..later.folds).map(move |fold| code as usize * later.folds + fold));
+            codes[0].iter().flat_map(|&code| (0..later.folds).map(move |fold| code as usize * later.folds + fold));
         places.zip(later.sums.cells()).for_each(|(index, cell)| self.sums.absorb(index, cell));
     }
 }
@@ -114,8 +117,9 @@ impl Serialize for FoldSums {
 impl<'de> Deserialize<'de> for FoldSums {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (folds, shape, cells, gaps, used) =
-            <(usize, Shape, usize, Vec<usize>, Vec<f64>)>::deserialize(deserializer)?;
-        let (mut values, mut at) = (vec![0.0; cells * shape.stride()], 0);
+            <(usize, CellShape, usize, Vec<usize>, Vec<f64>)>::deserialize(deserializer)?;
+        let mut values = vec![0.0; cells * shape.stride()];
+        let mut at = 0;
         for (gap, cell) in gaps.into_iter().zip(used.chunks_exact(shape.stride())) {
             at += gap * cell.len();
             values[at..at + cell.len()].copy_from_slice(cell);

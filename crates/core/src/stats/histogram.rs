@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::Result;
 use crate::frame::count_where;
 
@@ -41,7 +42,8 @@ impl Histogram {
     pub fn coarsened(&self, bins: usize) -> Self {
         let total: u64 = self.counts.iter().sum();
         let mut cuts = (1..bins as u64).map(|bin| bin * total / bins as u64).peekable();
-        let (mut counted, mut kept) = (0, 0);
+        let mut counted = 0;
+        let mut kept = 0;
         Self::from_tops(self.tops().filter_map(|(edge, count)| {
             counted += count;
             let holds_cut = std::iter::from_fn(|| cuts.next_if(|&cut| cut < counted)).count() > 0;
@@ -61,6 +63,11 @@ impl Histogram {
             return Self::with_bins_for(&[], 0.0, 0.0, 1);
         }
         Self { edges, counts: [&[0], &counts[..], &[0]].concat() }
+    }
+
+    /// The histogram with these `edges` and `counts`, if it has a count for each bin.
+    pub(crate) fn from_parts(edges: Vec<f64>, counts: Vec<u64>) -> Option<Self> {
+        (counts.len() == edges.len() + 2).then_some(Self { edges, counts })
     }
 
     /// An empty histogram on the same bins.
@@ -109,7 +116,8 @@ fn count_by_search(values: &[f64], bounds: &[f64], counts: &mut [u64]) {
     let (chunks, rest) = values.as_chunks::<LANES>();
     let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f64::NAN));
     for chunk in chunks.iter().chain([&last]) {
-        let (mut places, mut span) = ([0; LANES], bounds.len());
+        let mut places = [0; LANES];
+        let mut span = bounds.len();
         while span > 1 {
             let half = span / 2;
             for (place, &x) in places.iter_mut().zip(chunk) {
@@ -123,7 +131,7 @@ fn count_by_search(values: &[f64], bounds: &[f64], counts: &mut [u64]) {
 
 impl Summary for Histogram {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        self.add(&rows.numbers[0]);
+        self.add(rows.columns[0].numbers());
         Ok(())
     }
 

@@ -1,21 +1,18 @@
 //! Each category's count n, target sum S and squared spread W = Σ(y − ȳ)².
 
-use std::fmt;
-
-use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::outcome::{Outcome, TargetType};
 
 /// How a cell is laid out: n, an S for each response, then a W for each if they are kept.
 /// For 0/1 responses W follows from n and S, and leaving it out makes the table a third smaller.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Shape {
-    responses: usize,
-    keeps_spread: bool,
+pub(super) struct CellShape {
+    pub responses: usize,
+    pub keeps_spread: bool,
 }
 
-impl Shape {
+impl CellShape {
     pub fn stride(self) -> usize {
         1 + self.responses * (1 + usize::from(self.keeps_spread))
     }
@@ -36,7 +33,7 @@ impl Shape {
 #[derive(Debug, Clone, Copy)]
 pub struct Cell<'a> {
     pub(super) values: &'a [f64],
-    pub(super) shape: Shape,
+    pub(super) shape: CellShape,
 }
 
 impl Cell<'_> {
@@ -70,39 +67,16 @@ impl Cell<'_> {
 }
 
 /// A table of [`Cell`]s.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LabelSums {
-    pub(super) shape: Shape,
-    #[serde(deserialize_with = "read_values")]
+    pub(super) shape: CellShape,
     pub(super) values: Vec<f64>,
-}
-
-/// Reads a list into one allocation. Serde would grow it by copying, which doubles its peak.
-fn read_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
-    struct Values;
-    impl<'de> Visitor<'de> for Values {
-        type Value = Vec<f64>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("label sums")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut stored: A) -> Result<Vec<f64>, A::Error> {
-            // Postcard gives no hint that is more than the bytes left, so damage cannot inflate this.
-            let mut values = Vec::with_capacity(stored.size_hint().unwrap_or(0));
-            while let Some(value) = stored.next_element()? {
-                values.push(value);
-            }
-            Ok(values)
-        }
-    }
-    deserializer.deserialize_seq(Values)
 }
 
 impl LabelSums {
     /// `cells` empty cells for this target.
     pub fn new(outcome: &Outcome, cells: usize) -> Self {
-        let shape = Shape { responses: outcome.width(), keeps_spread: outcome.kind == TargetType::Continuous };
+        let shape = CellShape { responses: outcome.width(), keeps_spread: outcome.kind == TargetType::Continuous };
         Self { shape, values: vec![0.0; cells * shape.stride()] }
     }
 
@@ -156,13 +130,14 @@ impl LabelSums {
     /// Adds each label to the cell at the matching index.
     #[inline]
     pub fn add(&mut self, indices: impl Iterator<Item = usize>, labels: &[f64]) {
-        let (shape, stride) = (self.shape, self.shape.stride());
+        let shape = self.shape;
+        let stride = self.shape.stride();
         let cells = indices.map(|index| index * stride).zip(labels);
         match shape {
-            Shape { keeps_spread: true, .. } => {
+            CellShape { keeps_spread: true, .. } => {
                 cells.for_each(|(at, &y)| shape.merge(&mut self.values[at..at + 3], &[1.0, y, 0.0]));
             }
-            Shape { responses: 1, .. } => cells.for_each(|(at, &y)| {
+            CellShape { responses: 1, .. } => cells.for_each(|(at, &y)| {
                 self.values[at] += 1.0;
                 self.values[at + 1] += y;
             }),
@@ -189,7 +164,7 @@ impl LabelSums {
 
     /// The sums as they would be with `shifts`, one for each response, added to every label.
     pub fn shifted(&self, shifts: &[f64]) -> Self {
-        let shape = Shape { keeps_spread: true, ..self.shape };
+        let shape = CellShape { keeps_spread: true, ..self.shape };
         let mut values = Vec::with_capacity(self.size() * shape.stride());
         for cell in self.cells() {
             values.push(cell.count());

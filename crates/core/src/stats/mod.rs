@@ -2,6 +2,7 @@
 
 mod comoments;
 mod counts;
+mod distribution;
 mod divergence;
 mod exchange;
 mod fold_sums;
@@ -10,11 +11,15 @@ mod label_sums;
 mod moments;
 mod outcome;
 mod quantiles;
+mod rows;
 mod sample;
+mod scan;
+mod stored_sums;
 mod summary;
 
 pub use comoments::{Comoments, FoldComoments, Layout};
 pub use counts::Counts;
+pub use distribution::{CategoryProfile, Distribution, NumberProfile, TargetProfile};
 pub use divergence::{Bin, Comparison, Divergence};
 pub use exchange::{Exchange, Summaries};
 pub use fold_sums::FoldSums;
@@ -23,5 +28,8 @@ pub use label_sums::{Cell, LabelSums};
 pub use moments::{Moments, is_rounding_noise};
 pub use outcome::{Outcome, TargetType};
 pub use quantiles::Quantiles;
+pub use rows::Rows;
 pub use sample::Sample;
-pub use summary::{Rows, Scan, Sharing, Summary, summarise};
+pub use scan::{Scan, Sharing, summarise, summarise_here};
+pub use stored_sums::SumsMessage;
+pub use summary::{OfColumn, Summary};

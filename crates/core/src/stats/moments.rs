@@ -3,9 +3,6 @@
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::summary::{Rows, Summary};
-use crate::error::Result;
-
 /// The first two moments and the range of a column, ignoring missing values.
 ///
 /// Values are scaled by a power of two before they are squared, so that neither 1e308 nor 1e-308
@@ -53,23 +50,17 @@ impl Moments {
     fn shrink(&self) -> f64 {
         libm::scalbn(1.0, -libm::ilogb(self.size()).clamp(-1000, 1000))
     }
-}
 
-impl Summary for Moments {
-    fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        self.merge(Self::of(&rows.numbers[0]));
-        Ok(())
-    }
-
-    /// The pairwise update of Chan, Golub and LeVeque.
-    fn merge(&mut self, later: Self) {
+    /// Takes in the moments of other values, by the pairwise update of Chan, Golub and LeVeque.
+    pub fn absorb(&mut self, later: Self) {
         if self.count == 0 || later.count == 0 {
             *self = if later.count == 0 { *self } else { later };
             return;
         }
         let earlier = *self;
         self.count += later.count;
-        (self.min, self.max) = (self.min.min(later.min), self.max.max(later.max));
+        self.min = self.min.min(later.min);
+        self.max = self.max.max(later.max);
         let shrink = self.shrink();
         let share = |part: &Self| part.count as f64 / self.count as f64;
         let spread = |part: &Self| share(part) * (part.deviation * shrink) * (part.deviation * shrink);
@@ -77,10 +68,6 @@ impl Summary for Moments {
         let variance = spread(&earlier) + spread(&later) + share(&earlier) * share(&later) * gap * gap;
         self.mean = (earlier.mean * shrink + gap * share(&later)) / shrink;
         self.deviation = variance.sqrt() / shrink;
-    }
-
-    fn deduce(&mut self, moments: Option<Self>) -> bool {
-        moments.map(|known| *self = known).is_some()
     }
 }
 
@@ -111,7 +98,8 @@ fn two_passes(values: &[f64]) -> Moments {
     }
     let least = fold_lanes(values, f64::MAX, |least, x| if x < least { x } else { least });
     let most = fold_lanes(values, f64::MIN, |most, x| if x > most { x } else { most });
-    let (min, max) = (least.into_iter().fold(f64::MAX, f64::min), most.into_iter().fold(f64::MIN, f64::max));
+    let min = least.into_iter().fold(f64::MAX, f64::min);
+    let max = most.into_iter().fold(f64::MIN, f64::max);
     let range = Moments { count: count as u64, min, max, ..Moments::default() };
     let shrink = range.shrink();
     // Summing distances from a value that is there makes the mean of a constant exact.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::Result;
 
 /// Values are kept as they are up to this count.
@@ -41,7 +42,9 @@ impl Quantiles {
         let value = |rank: u64| ranked[ranked.partition_point(|&(_, end)| end <= rank.min(last))].0;
         let quantile = |share: &f64| {
             let rank = share * last as f64;
-            let (low, high, part) = (value(rank as u64), value(rank as u64 + 1), rank.fract());
+            let low = value(rank as u64);
+            let high = value(rank as u64 + 1);
+            let part = rank.fract();
             // Working from the nearer end, as NumPy does, keeps the result between the two.
             if part < 0.5 { low + (high - low) * part } else { high - (high - low) * (1.0 - part) }
         };
@@ -66,7 +69,7 @@ impl Quantiles {
 
 impl Summary for Quantiles {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        self.add(0, rows.numbers[0].iter().copied().filter(|x| !x.is_nan()));
+        self.add(0, rows.columns[0].numbers().iter().copied().filter(|x| !x.is_nan()));
         Ok(())
     }
 
@@ -80,11 +83,12 @@ impl Summary for Quantiles {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::frame::Column;
 
     fn summary(values: Vec<f64>) -> Quantiles {
         let mut quantiles = Quantiles::default();
         for block in values.chunks(8192) {
-            quantiles.accumulate(&Rows { numbers: &[block.into()], ..Rows::default() }).unwrap();
+            quantiles.accumulate(&Rows { columns: &[Column::Numbers(block.into())], ..Rows::default() }).unwrap();
         }
         quantiles
     }

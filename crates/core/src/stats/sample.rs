@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::summary::{Rows, Summary};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::error::Result;
 
 /// One row from each stretch of equal length, picked by a hash of its position so that periodic
@@ -34,7 +35,7 @@ impl Sample {
 
 impl Summary for Sample {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        let values = &rows.numbers[0];
+        let values = rows.columns[0].numbers();
         let stretches = rows.first / self.stretch..(rows.first + values.len()).div_ceil(self.stretch);
         let drawn = stretches
             .map(|at| {

@@ -1,12 +1,18 @@
 //! `bins`: the number of the bin that a value falls in, from 0.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Needs, Step, no_values, require, require_finite};
+use super::context::NodeContext;
+use super::map::Map;
+use super::refusals::{no_values, require, require_finite};
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::Result;
 use crate::limits;
-use crate::stats::{Moments, Quantiles, TargetType, is_rounding_noise};
+use crate::register;
+use crate::stats::{Moments, Quantiles, is_rounding_noise};
+use crate::stored::{Stored, pack_floats, unpack_floats};
 
 /// The options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,52 +20,56 @@ use crate::stats::{Moments, Quantiles, TargetType, is_rounding_noise};
 pub struct Bins {
     /// How many bins, before those with equal edges merge.
     count: usize,
-    strategy: Strategy,
+    strategy: Spacing,
 }
 
 impl Default for Bins {
     fn default() -> Self {
-        Self { count: 10, strategy: Strategy::Quantile }
+        Self { count: 10, strategy: Spacing::Quantile }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Strategy {
+enum Spacing {
     Quantile,
     Uniform,
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug, Serialize)]
 pub struct Binning {
     /// The edges between bins. A value on an edge belongs to the bin above.
     edges: Vec<f64>,
 }
 
+register!(Bins);
+
 impl Step for Bins {
-    type Role = Maps;
-    type Stats = (Moments, Option<Quantiles>);
+    const NAME: &'static str = "bins";
+
+    type Summary = (Moments, Option<Quantiles>);
     type State = Binning;
 
-    fn check(&self, _: Option<TargetType>) -> Result<Needs<'_>> {
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         require(self.count >= 2, "`count` must be at least 2")?;
-        limits::BINS.check(self.count).map(|()| Needs::default())
+        limits::BINS.check(self.count).map(|()| scope.maps())
     }
 
-    fn bytes(&self, context: &Context<'_>) -> usize {
-        if self.strategy == Strategy::Quantile { Quantiles::bytes(context.rows) } else { 0 }
+    fn bytes(&self, context: &NodeContext<'_>) -> usize {
+        if self.strategy == Spacing::Quantile { Quantiles::bytes(context.rows) } else { 0 }
     }
 
-    fn start(&self, _: &Context<'_>) -> Self::Stats {
-        (Moments::default(), (self.strategy == Strategy::Quantile).then(Quantiles::default))
+    fn start(&self, _: &NodeContext<'_>) -> Self::Summary {
+        (Moments::default(), (self.strategy == Spacing::Quantile).then(Quantiles::default))
     }
 
-    fn finish(&self, (moments, quantiles): &Self::Stats, _: &Context<'_>) -> Result<Binning> {
+    fn finish(&self, (moments, quantiles): &Self::Summary, _: &NodeContext<'_>) -> Result<Binning> {
         if moments.count == 0 {
             return Err(no_values());
         }
-        let (places, count) = ((0..=self.count).map(|at| at as f64), self.count as f64);
+        let places = (0..=self.count).map(|at| at as f64);
+        let count = self.count as f64;
         let mut edges = match quantiles {
             Some(quantiles) => quantiles.at(&places.map(|at| at / count).collect::<Vec<_>>()).ok_or_else(no_values)?,
             None => places.map(|at| at * ((moments.max - moments.min) / count) + moments.min).collect(),
@@ -78,5 +88,25 @@ impl Map for Binning {
             *x = self.edges.partition_point(|edge| edge <= x) as f64;
         }
         Ok(())
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct BinningMessage {
+    /// Packed floats.
+    #[prost(bytes = "bytes", tag = 1)]
+    pub(crate) edges: Bytes,
+}
+
+impl Stored for Binning {
+    type Message = BinningMessage;
+
+    fn to_message(&self) -> BinningMessage {
+        BinningMessage { edges: pack_floats(&self.edges) }
+    }
+
+    fn from_message(message: BinningMessage) -> Option<Self> {
+        Some(Self { edges: unpack_floats(&message.edges)? })
     }
 }

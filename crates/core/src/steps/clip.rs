@@ -2,15 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Needs, Step, no_values, require, require_finite, require_quantiles};
+use super::context::NodeContext;
+use super::map::Map;
+use super::refusals::{no_values, require, require_finite, require_quantiles};
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::Result;
 use crate::frame::map_each;
-use crate::stats::{Quantiles, TargetType};
+use crate::register;
+use crate::stats::Quantiles;
+use crate::stored::Stored;
 
 /// The options: one of the two, and by default the quantiles 0.01 and 0.99.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Written")]
+#[serde(from = "WrittenClip")]
 pub struct Clip {
     #[serde(skip_serializing_if = "Option::is_none")]
     quantiles: Option<[f64; 2]>,
@@ -20,52 +25,51 @@ pub struct Clip {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct WrittenClip {
     quantiles: Option<[f64; 2]>,
     range: Option<[f64; 2]>,
 }
 
-impl From<Written> for Clip {
-    fn from(Written { quantiles, range }: Written) -> Self {
+impl From<WrittenClip> for Clip {
+    fn from(WrittenClip { quantiles, range }: WrittenClip) -> Self {
         Self { quantiles: quantiles.or(range.is_none().then_some([0.01, 0.99])), range }
     }
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug, Serialize)]
 pub struct Bounds {
     low: f64,
     high: f64,
 }
 
+register!(Clip);
+
 impl Step for Clip {
-    type Role = Maps;
-    type Stats = Option<Quantiles>;
+    const NAME: &'static str = "clip";
+
+    type Summary = Option<Quantiles>;
     type State = Bounds;
 
-    fn check(&self, _: Option<TargetType>) -> Result<Needs<'_>> {
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         require(self.quantiles.is_none() || self.range.is_none(), "give `quantiles` or `range`, not both")?;
         require(self.range.is_none_or(|[low, high]| low <= high), "`range` must be two rising numbers")?;
-        self.quantiles.map_or(Ok(()), require_quantiles).map(|()| Needs::default())
+        self.quantiles.map_or(Ok(()), require_quantiles).map(|()| scope.maps())
     }
 
-    fn bytes(&self, context: &Context<'_>) -> usize {
+    fn bytes(&self, context: &NodeContext<'_>) -> usize {
         self.quantiles.map_or(0, |_| Quantiles::bytes(context.rows))
     }
 
-    fn start(&self, _: &Context<'_>) -> Self::Stats {
+    fn start(&self, _: &NodeContext<'_>) -> Self::Summary {
         self.quantiles.map(|_| Quantiles::default())
     }
 
-    fn finish(&self, stats: &Self::Stats, _: &Context<'_>) -> Result<Bounds> {
-        let learned = || stats.as_ref()?.at(&self.quantiles?)?.try_into().ok();
+    fn finish(&self, summary: &Self::Summary, _: &NodeContext<'_>) -> Result<Bounds> {
+        let learned = || summary.as_ref()?.at(&self.quantiles?)?.try_into().ok();
         let [low, high] = self.range.or_else(learned).ok_or_else(no_values)?;
         require_finite(low.is_finite() && high.is_finite())?;
         Ok(Bounds { low, high })
-    }
-
-    fn is_sound(state: &Bounds) -> bool {
-        state.low <= state.high
     }
 }
 
@@ -73,5 +77,26 @@ impl Map for Bounds {
     fn apply(&self, values: &mut [f64]) -> Result<()> {
         map_each(values, |x| x.clamp(self.low, self.high));
         Ok(())
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct BoundsMessage {
+    #[prost(double, required, tag = 1)]
+    pub(crate) low: f64,
+    #[prost(double, required, tag = 2)]
+    pub(crate) high: f64,
+}
+
+impl Stored for Bounds {
+    type Message = BoundsMessage;
+
+    fn to_message(&self) -> BoundsMessage {
+        BoundsMessage { low: self.low, high: self.high }
+    }
+
+    fn from_message(BoundsMessage { low, high }: BoundsMessage) -> Option<Self> {
+        (low <= high).then_some(Self { low, high })
     }
 }

@@ -1,42 +1,55 @@
 //! `frequency`: a category's share of the training rows. Unseen is 0.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fitted::{Encoder, Encodes, gather};
-use super::step::{Context, Step};
+use super::context::NodeContext;
+use super::encoder::{Encoder, Encoding, gather};
+use super::step::{Step, Takes};
+use super::wiring::{Form, Scope, Wiring};
 use crate::error::Result;
 use crate::frame::Code;
+use crate::register;
 use crate::stats::Counts;
+use crate::stored::{Stored, pack_floats, unpack_floats};
 
 /// The step, which has no options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Frequency {}
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug)]
 pub struct Shares {
     rows: u64,
     by_code: Vec<f64>,
 }
 
+register!(Frequency);
+
 impl Step for Frequency {
-    type Role = Encodes;
-    type Stats = Counts;
-    type State = Shares;
+    const NAME: &'static str = "frequency";
+    const TAKES: Takes = Takes::ENCODER;
 
-    fn bytes(&self, context: &Context<'_>) -> usize {
-        context.dictionary.size() * 2 * size_of::<u64>()
+    type Summary = Counts;
+    type State = Encoding<Shares>;
+
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
+        Ok(scope.encodes(Form::Fixed))
     }
 
-    fn start(&self, context: &Context<'_>) -> Counts {
-        Counts::new(context.dictionary.size())
+    fn bytes(&self, context: &NodeContext<'_>) -> usize {
+        context.dictionary(0).size() * 2 * size_of::<u64>()
     }
 
-    fn finish(&self, counts: &Counts, _: &Context<'_>) -> Result<Shares> {
+    fn start(&self, context: &NodeContext<'_>) -> Counts {
+        Counts::new(context.dictionary(0).size())
+    }
+
+    fn finish(&self, counts: &Counts, _: &NodeContext<'_>) -> Result<Self::State> {
         let rows = counts.total();
-        Ok(Shares { rows, by_code: counts.by_code.iter().map(|&count| count as f64 / rows as f64).collect() })
+        Ok(Encoding(Shares { rows, by_code: counts.by_code.iter().map(|&count| count as f64 / rows as f64).collect() }))
     }
 }
 
@@ -55,11 +68,33 @@ impl Encoder for Shares {
         self.of(code) > 0.0
     }
 
-    fn summary(&self) -> Value {
+    fn describe(&self) -> Value {
         json!({ "categories": self.by_code.iter().filter(|&&share| share > 0.0).count(), "rows": self.rows })
     }
 
     fn explain(&self, code: Code, _: usize) -> Value {
         json!({ "n": (self.of(code) * self.rows as f64).round(), "rows": self.rows })
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SharesMessage {
+    #[prost(uint64, tag = 1)]
+    pub(crate) rows: u64,
+    /// Packed floats.
+    #[prost(bytes = "bytes", tag = 2)]
+    pub(crate) by_code: Bytes,
+}
+
+impl Stored for Shares {
+    type Message = SharesMessage;
+
+    fn to_message(&self) -> SharesMessage {
+        SharesMessage { rows: self.rows, by_code: pack_floats(&self.by_code) }
+    }
+
+    fn from_message(message: SharesMessage) -> Option<Self> {
+        Some(Self { rows: message.rows, by_code: unpack_floats(&message.by_code)? })
     }
 }

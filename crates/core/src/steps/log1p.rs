@@ -2,10 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Step};
+use super::context::NodeContext;
+use super::map::Map;
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::{Reason, Result};
+use crate::register;
 use crate::stats::{Rows, Summary};
+use crate::stored::Stored;
 
 /// The step, which has no options and learns nothing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,22 +22,29 @@ pub struct Domain;
 
 impl Summary for Domain {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        check_domain(&rows.numbers[0])
+        check_domain(rows.columns[0].numbers())
     }
 
     fn merge(&mut self, _: Self) {}
 }
 
+register!(Log1p);
+
 impl Step for Log1p {
-    type Role = Maps;
-    type Stats = Domain;
+    const NAME: &'static str = "log1p";
+
+    type Summary = Domain;
     type State = Self;
 
-    fn start(&self, _: &Context<'_>) -> Domain {
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
+        Ok(scope.maps())
+    }
+
+    fn start(&self, _: &NodeContext<'_>) -> Domain {
         Domain
     }
 
-    fn finish(&self, _: &Domain, _: &Context<'_>) -> Result<Self> {
+    fn finish(&self, _: &Domain, _: &NodeContext<'_>) -> Result<Self> {
         Ok(Self {})
     }
 }
@@ -54,4 +65,14 @@ fn check_domain(values: &[f64]) -> Result<()> {
         .with_value(values[row])
         .at_row(row)
         .remedy("Put a `clip` step before this one, or add the value to the spec's `missing`"))
+}
+
+impl Stored for Log1p {
+    type Message = ();
+
+    fn to_message(&self) {}
+
+    fn from_message((): ()) -> Option<Self> {
+        Some(Self {})
+    }
 }

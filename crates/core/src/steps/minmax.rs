@@ -2,11 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Needs, Step, no_values, require, require_finite};
+use super::context::NodeContext;
+use super::map::Map;
+use super::refusals::{no_values, require, require_finite};
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::Result;
 use crate::frame::map_each;
-use crate::stats::{Moments, TargetType};
+use crate::register;
+use crate::stats::Moments;
+use crate::stored::Stored;
 
 /// The options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,8 +29,8 @@ impl Default for MinMax {
     }
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug, Serialize)]
 pub struct Rescaling {
     min: f64,
     /// max − min, or 1 for a constant column.
@@ -34,32 +39,31 @@ pub struct Rescaling {
     clip: bool,
 }
 
+register!(MinMax);
+
 impl Step for MinMax {
-    type Role = Maps;
-    type Stats = Moments;
+    const NAME: &'static str = "minmax";
+
+    type Summary = Moments;
     type State = Rescaling;
 
-    fn check(&self, _: Option<TargetType>) -> Result<Needs<'_>> {
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         let [low, high] = self.range;
         require(low < high && (high - low).is_finite(), "`range` must be two rising numbers")?;
-        Ok(Needs::default())
+        Ok(scope.maps())
     }
 
-    fn start(&self, _: &Context<'_>) -> Moments {
+    fn start(&self, _: &NodeContext<'_>) -> Moments {
         Moments::default()
     }
 
-    fn finish(&self, moments: &Moments, _: &Context<'_>) -> Result<Rescaling> {
+    fn finish(&self, moments: &Moments, _: &NodeContext<'_>) -> Result<Rescaling> {
         if moments.count == 0 {
             return Err(no_values());
         }
         let scale = if moments.is_constant() { 1.0 } else { moments.max - moments.min };
         require_finite(scale.is_finite())?;
         Ok(Rescaling { min: moments.min, scale, range: self.range, clip: self.clip })
-    }
-
-    fn is_sound(state: &Rescaling) -> bool {
-        state.range[0] < state.range[1]
     }
 }
 
@@ -71,5 +75,33 @@ impl Map for Rescaling {
             map_each(values, |x| x.clamp(low, high));
         }
         Ok(())
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct RescalingMessage {
+    #[prost(double, required, tag = 1)]
+    pub(crate) min: f64,
+    #[prost(double, required, tag = 2)]
+    pub(crate) scale: f64,
+    #[prost(double, required, tag = 3)]
+    pub(crate) low: f64,
+    #[prost(double, required, tag = 4)]
+    pub(crate) high: f64,
+    #[prost(bool, tag = 5)]
+    pub(crate) clip: bool,
+}
+
+impl Stored for Rescaling {
+    type Message = RescalingMessage;
+
+    fn to_message(&self) -> RescalingMessage {
+        let Self { min, scale, range: [low, high], clip } = *self;
+        RescalingMessage { min, scale, low, high, clip }
+    }
+
+    fn from_message(RescalingMessage { min, scale, low, high, clip }: RescalingMessage) -> Option<Self> {
+        (low < high).then_some(Self { min, scale, range: [low, high], clip })
     }
 }

@@ -1,14 +1,20 @@
 //! `onehot`: a 0/1 feature for each category.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fitted::{Encoder, Encodes};
-use super::step::{Context, Needs, Step, require};
+use super::context::NodeContext;
+use super::encoder::{Encoder, Encoding};
+use super::refusals::require;
+use super::step::{Step, Takes};
+use super::wiring::{Form, Scope, Wiring};
 use crate::error::{Reason, Result};
 use crate::frame::{Code, MISSING, sort_categories};
 use crate::limits;
-use crate::stats::{Counts, TargetType};
+use crate::register;
+use crate::stats::Counts;
+use crate::stored::{Stored, pack_integers, unpack_integers};
 
 /// More features than this are taken for a mistake, unless `max_categories` asks for them.
 const WIDEST_UNASKED: usize = 1000;
@@ -27,8 +33,8 @@ pub struct OneHot {
     max_categories: Option<usize>,
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug)]
 pub struct Indicators {
     names: Vec<String>,
     /// The output of each code that training had.
@@ -37,27 +43,31 @@ pub struct Indicators {
     other: Option<u32>,
 }
 
-impl Step for OneHot {
-    type Role = Encodes;
-    type Stats = Counts;
-    type State = Indicators;
+register!(OneHot);
 
-    fn check(&self, _: Option<TargetType>) -> Result<Needs<'_>> {
+impl Step for OneHot {
+    const NAME: &'static str = "onehot";
+    const TAKES: Takes = Takes::ENCODER;
+
+    type Summary = Counts;
+    type State = Encoding<Indicators>;
+
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         require(self.max_categories != Some(0), "`max_categories` must be at least 1")?;
         limits::COLUMNS.check(self.max_categories.unwrap_or(0))?;
-        Ok(Needs { expands: true, ..Needs::default() })
+        Ok(scope.encodes(Form::Expanding))
     }
 
-    fn bytes(&self, context: &Context<'_>) -> usize {
-        context.dictionary.size() * 2 * size_of::<u64>()
+    fn bytes(&self, context: &NodeContext<'_>) -> usize {
+        context.dictionary(0).size() * 2 * size_of::<u64>()
     }
 
-    fn start(&self, context: &Context<'_>) -> Counts {
-        Counts::new(context.dictionary.size())
+    fn start(&self, context: &NodeContext<'_>) -> Counts {
+        Counts::new(context.dictionary(0).size())
     }
 
-    fn finish(&self, counts: &Counts, context: &Context<'_>) -> Result<Indicators> {
-        let key = |code: &Code| context.dictionary.key(*code).unwrap_or_default();
+    fn finish(&self, counts: &Counts, context: &NodeContext<'_>) -> Result<Self::State> {
+        let key = |code: &Code| context.dictionary(0).key(*code).unwrap_or_default();
         let mut kept: Vec<Code> = counts.present().map(|(code, _)| code).filter(|&code| code != MISSING).collect();
         sort_categories(&mut kept, key);
         let seen = kept.len();
@@ -71,7 +81,8 @@ impl Step for OneHot {
             kept = ranked.into_iter().map(|(_, code)| code).collect();
         }
 
-        let (grouped, had_missing) = (kept.len() < seen, counts.of(MISSING) > 0);
+        let grouped = kept.len() < seen;
+        let had_missing = counts.of(MISSING) > 0;
         let width = kept.len() + usize::from(grouped) + usize::from(had_missing);
         if width > WIDEST_UNASKED && self.max_categories.is_none() {
             return Err(Reason::LimitExceeded
@@ -91,7 +102,7 @@ impl Step for OneHot {
         let mut outputs: Vec<Option<u32>> = counts.by_code.iter().map(|&count| other.filter(|_| count > 0)).collect();
         kept.iter().zip(0..).for_each(|(&code, output)| outputs[code as usize] = Some(output));
         outputs[MISSING as usize] = had_missing.then_some(width as u32 - 1);
-        Ok(Indicators { names, outputs, other })
+        Ok(Encoding(Indicators { names, outputs, other }))
     }
 }
 
@@ -103,7 +114,7 @@ impl Indicators {
 }
 
 impl Encoder for Indicators {
-    fn outputs(&self) -> Option<&[String]> {
+    fn expansion(&self) -> Option<&[String]> {
         Some(&self.names)
     }
 
@@ -117,7 +128,7 @@ impl Encoder for Indicators {
         self.learned(code).is_some()
     }
 
-    fn summary(&self) -> Value {
+    fn describe(&self) -> Value {
         let grouped = self.outputs.iter().filter(|&&output| output.is_some() && output == self.other).count();
         json!({ "features": self.names.len(), "grouped": grouped })
     }
@@ -125,5 +136,31 @@ impl Encoder for Indicators {
     fn explain(&self, code: Code, _: usize) -> Value {
         let hot = self.learned(code).or(self.other).and_then(|output| self.names.get(output as usize));
         json!({ "hot": hot })
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct IndicatorsMessage {
+    #[prost(string, repeated, tag = 1)]
+    pub(crate) names: Vec<String>,
+    /// Packed integers: for each code, its output counted from 1, or 0 if it has none.
+    #[prost(bytes = "bytes", tag = 2)]
+    pub(crate) outputs: Bytes,
+    #[prost(uint32, optional, tag = 3)]
+    pub(crate) other: Option<u32>,
+}
+
+impl Stored for Indicators {
+    type Message = IndicatorsMessage;
+
+    fn to_message(&self) -> IndicatorsMessage {
+        let outputs = self.outputs.iter().map(|output| output.map_or(0, |output| u64::from(output) + 1));
+        IndicatorsMessage { names: self.names.clone(), outputs: pack_integers(outputs), other: self.other }
+    }
+
+    fn from_message(IndicatorsMessage { names, outputs, other }: IndicatorsMessage) -> Option<Self> {
+        let outputs = unpack_integers(&outputs).map(|output| Some(u32::try_from(output?).ok()?.checked_sub(1)));
+        Some(Self { names, outputs: outputs.collect::<Option<_>>()?, other })
     }
 }

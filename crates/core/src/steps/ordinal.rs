@@ -2,14 +2,20 @@
 
 use std::collections::HashSet;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::fitted::{Encoder, Encodes, gather};
-use super::step::{Context, Needs, Step, require};
+use super::context::NodeContext;
+use super::encoder::{Encoder, Encoding, gather};
+use super::refusals::require;
+use super::step::{Step, Takes};
+use super::wiring::{Form, Needs, Scope, Wiring};
 use crate::error::{Reason, Result};
 use crate::frame::{Category, Code, MISSING, sort_categories};
-use crate::stats::{Counts, TargetType};
+use crate::register;
+use crate::stats::Counts;
+use crate::stored::{Stored, pack_floats, unpack_floats};
 
 const UNSEEN_INDEX: f64 = -1.0;
 
@@ -22,37 +28,42 @@ pub struct Ordinal {
     categories: Vec<Category>,
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug)]
 pub struct Indices {
     by_code: Vec<f64>,
 }
 
-impl Step for Ordinal {
-    type Role = Encodes;
-    type Stats = Counts;
-    type State = Indices;
+register!(Ordinal);
 
-    fn check(&self, _: Option<TargetType>) -> Result<Needs<'_>> {
+impl Step for Ordinal {
+    const NAME: &'static str = "ordinal";
+    const TAKES: Takes = Takes::ENCODER;
+
+    type Summary = Counts;
+    type State = Encoding<Indices>;
+
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         let distinct: HashSet<&str> = self.categories.iter().map(AsRef::as_ref).collect();
         require(distinct.len() == self.categories.len(), "`categories` must name each category once")?;
-        Ok(Needs { categories: &self.categories, ..Needs::default() })
+        let needs = Needs { categories: self.categories.clone(), ..Needs::default() };
+        Ok(Wiring { needs, ..scope.encodes(Form::Fixed) })
     }
 
-    fn bytes(&self, context: &Context<'_>) -> usize {
-        context.dictionary.size() * 2 * size_of::<u64>()
+    fn bytes(&self, context: &NodeContext<'_>) -> usize {
+        context.dictionary(0).size() * 2 * size_of::<u64>()
     }
 
-    fn start(&self, context: &Context<'_>) -> Counts {
-        Counts::new(context.dictionary.size())
+    fn start(&self, context: &NodeContext<'_>) -> Counts {
+        Counts::new(context.dictionary(0).size())
     }
 
-    fn finish(&self, counts: &Counts, context: &Context<'_>) -> Result<Indices> {
-        let key = |code: &Code| context.dictionary.key(*code).unwrap_or_default();
+    fn finish(&self, counts: &Counts, context: &NodeContext<'_>) -> Result<Self::State> {
+        let key = |code: &Code| context.dictionary(0).key(*code).unwrap_or_default();
         let mut seen: Vec<Code> = counts.present().map(|(code, _)| code).filter(|&code| code != MISSING).collect();
         sort_categories(&mut seen, key);
         // A listed spelling of missing has no code of its own, and places missing there.
-        let listed = self.categories.iter().map(|key| context.dictionary.find(key.as_ref()).unwrap_or(MISSING));
+        let listed = self.categories.iter().map(|key| context.dictionary(0).find(key.as_ref()).unwrap_or(MISSING));
         let mut order: Vec<Code> = if self.categories.is_empty() { seen.clone() } else { listed.collect() };
         if counts.of(MISSING) > 0 && !order.contains(&MISSING) {
             order.push(MISSING);
@@ -61,7 +72,7 @@ impl Step for Ordinal {
         let mut by_code = vec![UNSEEN_INDEX; counts.by_code.len()];
         order.iter().zip(0..).for_each(|(&code, index)| by_code[code as usize] = f64::from(index));
         match seen.iter().find(|&&code| by_code[code as usize] == UNSEEN_INDEX) {
-            None => Ok(Indices { by_code }),
+            None => Ok(Encoding(Indices { by_code })),
             Some(code) => Err(Reason::InvalidValue
                 .because("is in the training rows but not in `categories`")
                 .with_value(key(code))
@@ -79,7 +90,27 @@ impl Encoder for Indices {
         self.by_code.get(code as usize).is_some_and(|&index| index != UNSEEN_INDEX)
     }
 
-    fn summary(&self) -> Value {
+    fn describe(&self) -> Value {
         json!({ "categories": self.by_code.iter().filter(|&&index| index != UNSEEN_INDEX).count() })
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct IndicesMessage {
+    /// Packed floats.
+    #[prost(bytes = "bytes", tag = 1)]
+    pub(crate) by_code: Bytes,
+}
+
+impl Stored for Indices {
+    type Message = IndicesMessage;
+
+    fn to_message(&self) -> IndicesMessage {
+        IndicesMessage { by_code: pack_floats(&self.by_code) }
+    }
+
+    fn from_message(message: IndicesMessage) -> Option<Self> {
+        Some(Self { by_code: unpack_floats(&message.by_code)? })
     }
 }

@@ -2,23 +2,34 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Step};
+use super::context::NodeContext;
+use super::map::Map;
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::Result;
+use crate::register;
+use crate::stored::Stored;
 
 /// The step, which has no options and learns nothing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Passthrough {}
 
+register!(Passthrough);
+
 impl Step for Passthrough {
-    type Role = Maps;
-    type Stats = ();
+    const NAME: &'static str = "passthrough";
+
+    type Summary = ();
     type State = Self;
 
-    fn start(&self, _: &Context<'_>) {}
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
+        Ok(scope.maps())
+    }
 
-    fn finish(&self, (): &(), _: &Context<'_>) -> Result<Self> {
+    fn start(&self, _: &NodeContext<'_>) {}
+
+    fn finish(&self, (): &(), _: &NodeContext<'_>) -> Result<Self> {
         Ok(Self {})
     }
 }
@@ -26,5 +37,15 @@ impl Step for Passthrough {
 impl Map for Passthrough {
     fn apply(&self, _: &mut [f64]) -> Result<()> {
         Ok(())
+    }
+}
+
+impl Stored for Passthrough {
+    type Message = ();
+
+    fn to_message(&self) {}
+
+    fn from_message((): ()) -> Option<Self> {
+        Some(Self {})
     }
 }

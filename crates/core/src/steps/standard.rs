@@ -2,11 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fitted::{Map, Maps};
-use super::step::{Context, Step, no_values, require_finite};
+use super::context::NodeContext;
+use super::map::Map;
+use super::refusals::{no_values, require_finite};
+use super::step::Step;
+use super::wiring::{Scope, Wiring};
 use crate::error::Result;
 use crate::frame::map_each;
+use crate::register;
 use crate::stats::Moments;
+use crate::stored::Stored;
 
 /// The options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,8 +29,8 @@ impl Default for Standard {
     }
 }
 
-/// The fitted state.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state.
+#[derive(Debug, Serialize)]
 pub struct Standardisation {
     /// Zero without `center`.
     mean: f64,
@@ -33,16 +38,23 @@ pub struct Standardisation {
     scale: f64,
 }
 
+register!(Standard);
+
 impl Step for Standard {
-    type Role = Maps;
-    type Stats = Moments;
+    const NAME: &'static str = "standard";
+
+    type Summary = Moments;
     type State = Standardisation;
 
-    fn start(&self, _: &Context<'_>) -> Moments {
+    fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
+        Ok(scope.maps())
+    }
+
+    fn start(&self, _: &NodeContext<'_>) -> Moments {
         Moments::default()
     }
 
-    fn finish(&self, moments: &Moments, _: &Context<'_>) -> Result<Standardisation> {
+    fn finish(&self, moments: &Moments, _: &NodeContext<'_>) -> Result<Standardisation> {
         if moments.count == 0 {
             return Err(no_values());
         }
@@ -59,5 +71,26 @@ impl Map for Standardisation {
     fn apply(&self, values: &mut [f64]) -> Result<()> {
         map_each(values, |x| (x - self.mean) / self.scale);
         Ok(())
+    }
+}
+
+/// The stored state.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StandardisationMessage {
+    #[prost(double, required, tag = 1)]
+    pub(crate) mean: f64,
+    #[prost(double, required, tag = 2)]
+    pub(crate) scale: f64,
+}
+
+impl Stored for Standardisation {
+    type Message = StandardisationMessage;
+
+    fn to_message(&self) -> StandardisationMessage {
+        StandardisationMessage { mean: self.mean, scale: self.scale }
+    }
+
+    fn from_message(StandardisationMessage { mean, scale }: StandardisationMessage) -> Option<Self> {
+        Some(Self { mean, scale })
     }
 }

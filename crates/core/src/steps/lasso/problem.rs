@@ -16,7 +16,7 @@ pub(super) enum Centring {
 }
 
 /// The rows of some folds. Columns are the features, then the responses.
-pub(super) struct Pool<'a> {
+pub(super) struct Pooled<'a> {
     folds: Vec<&'a Comoments>,
     centring: Centring,
     count: f64,
@@ -25,7 +25,7 @@ pub(super) struct Pool<'a> {
     offsets: Array2<f64>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> Pooled<'a> {
     pub fn new(folds: Vec<&'a Comoments>, centring: Centring) -> Self {
         let count = folds.iter().map(|fold| fold.count() as f64).sum::<f64>();
         let mut means = folds[0].means().to_owned();
@@ -83,7 +83,7 @@ impl<'a> Pool<'a> {
 /// The Gram matrix G = X'X/n and c = X'y/n of scaled, centred features. Rows of G are computed
 /// when they are first asked for, since a sparse solution needs few of them.
 pub(super) struct Problem<'a> {
-    pub pool: Pool<'a>,
+    pub pool: Pooled<'a>,
     /// What each feature is multiplied by; zero for a constant one.
     pub factors: Array1<f64>,
     /// G's diagonal.
@@ -97,8 +97,9 @@ pub(super) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// The problem on `pool`, whose features are divided by `scales`.
-    pub fn new(pool: Pool<'a>, scales: &[f64]) -> Self {
-        let (features, variances) = (scales.len(), pool.variances());
+    pub fn new(pool: Pooled<'a>, scales: &[f64]) -> Self {
+        let features = scales.len();
+        let variances = pool.variances();
         let factor = |(&scale, &variance): (&f64, &f64)| if variance > 0.0 && scale > 0.0 { 1.0 / scale } else { 0.0 };
         let factors: Array1<f64> = scales.iter().zip(&variances).map(factor).collect();
         let responses: Vec<usize> = (features..variances.len()).collect();

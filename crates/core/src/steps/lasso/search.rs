@@ -2,22 +2,23 @@
 
 use rayon::prelude::*;
 
-use super::problem::{Centring, Pool, Problem};
+use super::options::{Alpha, Lasso};
+use super::problem::{Centring, Pooled, Problem};
 use super::selection::{PathPoint, Selection};
 use super::solver::Solver;
-use super::{Alpha, Lasso};
 use crate::cancel::Cancel;
 use crate::error::{Error, Reason, Result, first_error};
 use crate::stats::Comoments;
-use crate::steps::step::{Context, require_finite};
+use crate::steps::context::NodeContext;
+use crate::steps::refusals::require_finite;
 
 /// The path has this many log-spaced alphas, from alpha_max down to a thousandth of it.
 const ALPHAS: u32 = 100;
 
 /// Fits `lasso` to the rows of `folds`.
-pub(super) fn select(lasso: &Lasso, folds: &[&Comoments], context: &Context<'_>) -> Result<Selection> {
+pub(super) fn select(lasso: &Lasso, folds: &[&Comoments], context: &NodeContext<'_>) -> Result<Selection> {
     let centring = if context.out_of_fold { Centring::WithinFolds } else { Centring::Overall };
-    let pool = Pool::new(folds.to_vec(), centring);
+    let pool = Pooled::new(folds.to_vec(), centring);
     let variances = pool.variances();
     require_finite(variances.iter().all(|variance| variance.is_finite()))?;
     let scale = |variance: &f64| if lasso.standardize { variance.sqrt() } else { 1.0 };
@@ -43,7 +44,8 @@ pub(super) fn select(lasso: &Lasso, folds: &[&Comoments], context: &Context<'_>)
                 || follow(&mut whole, &alphas, context.cancel),
                 || first_error((0..folds.len()).into_par_iter().map(held_out).collect()),
             );
-            let (mut path, errors) = (path?, errors?);
+            let mut path = path?;
+            let errors = errors?;
             for (at, point) in path.iter_mut().enumerate() {
                 point.error = Some(errors.iter().map(|fold| fold[at]).sum::<f64>() / errors.len() as f64);
             }
@@ -79,7 +81,7 @@ fn held_out_errors(
 ) -> Result<Vec<f64>> {
     let mut others = folds.to_vec();
     let held_out = others.remove(fold);
-    let mut problem = Problem::new(Pool::new(others, centring), scales);
+    let mut problem = Problem::new(Pooled::new(others, centring), scales);
     let path = follow(&mut problem, alphas, cancel)?;
     let error = |point: &PathPoint| -> f64 {
         let responses = point.coefficients.iter().zip(scales.len()..);

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::steps::fitted::Selector;
+use crate::error::Result;
+use crate::frame::{ColumnMut, ValueType};
+use crate::stats::Rows;
+use crate::steps::state::{Flow, Kernel, State};
 
 /// The solution at one alpha.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct PathPoint {
     /// The penalty.
     pub alpha: f64,
@@ -33,8 +35,8 @@ impl PathPoint {
     }
 }
 
-/// The fitted state of `lasso`.
-#[derive(Debug, Serialize, Deserialize)]
+/// The state of `lasso`.
+#[derive(Debug)]
 pub struct Selection {
     /// The solution at each alpha tried, largest first.
     pub path: Vec<PathPoint>,
@@ -58,20 +60,35 @@ impl Selection {
     }
 }
 
-impl Selector for Selection {
-    fn keeps(&self, input: usize) -> bool {
-        self.chosen.coefficients_of(input).any(|coefficient| coefficient != 0.0)
+/// The features that stay are unchanged.
+impl Kernel for Selection {
+    fn compute(&self, _: &Rows<'_>, _: usize, _: &mut [ColumnMut<'_>]) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl State for Selection {
+    fn flow(&self) -> Flow {
+        Flow::InPlace
     }
 
-    fn summary(&self, names: &[String]) -> Value {
-        let (kept, dropped): (Vec<usize>, Vec<usize>) = (0..names.len()).partition(|&input| self.keeps(input));
+    fn outputs(&self, columns: &[ValueType]) -> Option<Vec<ValueType>> {
+        Some(vec![ValueType::Number; self.scales.len()]).filter(|features| features == columns)
+    }
+
+    fn keeps(&self, place: usize) -> bool {
+        self.chosen.coefficients_of(place).any(|coefficient| coefficient != 0.0)
+    }
+
+    fn describe(&self, names: &[String]) -> Value {
+        let (kept, dropped): (Vec<usize>, Vec<usize>) = (0..names.len()).partition(|&place| self.keeps(place));
         let coefficients: Map<_, _> =
-            kept.iter().map(|&input| (names[input].clone(), self.coefficient(input))).collect();
-        let dropped: Vec<&String> = dropped.iter().map(|&input| &names[input]).collect();
+            kept.iter().map(|&place| (names[place].clone(), self.coefficient(place))).collect();
+        let dropped: Vec<&String> = dropped.iter().map(|&place| &names[place]).collect();
         json!({ "alpha": self.chosen.alpha, "error": self.chosen.error, "coefficients": coefficients, "dropped": dropped })
     }
 
-    fn explain(&self, input: usize) -> Value {
-        json!({ "coefficient": self.coefficient(input), "alpha": self.chosen.alpha })
+    fn explain(&self, _: &Rows<'_>, place: usize) -> Value {
+        json!({ "coefficient": self.coefficient(place), "alpha": self.chosen.alpha })
     }
 }

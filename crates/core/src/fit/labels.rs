@@ -1,0 +1,114 @@
+//! Reads the target column.
+
+use arrow_array::Array;
+
+use crate::error::{Error, Reason, Result, some_of};
+use crate::frame::{Code, Dictionary, MISSING, Missing, read_categories, read_numbers, sort_categories};
+use crate::limits;
+use crate::spec::TargetSpec;
+use crate::stats::{Outcome, TargetType};
+
+/// Reads labels batch by batch, checking each class when it first appears.
+#[derive(Debug)]
+pub(crate) struct LabelReader {
+    target: TargetSpec,
+    classes: Dictionary,
+    /// Whether training has already fixed the classes.
+    closed: bool,
+}
+
+impl LabelReader {
+    /// A reader of training labels.
+    pub fn new(target: &TargetSpec) -> Self {
+        Self::resume(target, Dictionary::default())
+    }
+
+    /// A reader of training labels that has already met these `classes`.
+    pub fn resume(target: &TargetSpec, classes: Dictionary) -> Self {
+        Self { target: target.clone(), classes, closed: false }
+    }
+
+    /// The classes met so far.
+    pub fn classes(&self) -> &Dictionary {
+        &self.classes
+    }
+
+    /// A reader of labels for a fit that had this `outcome`.
+    pub fn after_training(target: &TargetSpec, outcome: &Outcome) -> Result<Self> {
+        let classes = Dictionary::of(outcome.classes.iter().map(String::as_str))?;
+        Ok(Self { target: target.clone(), classes, closed: true })
+    }
+
+    /// Each row's value if the target is continuous, and otherwise its class's code.
+    pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
+        let labels = match self.target.kind {
+            TargetType::Continuous => {
+                read_numbers(array, missing).and_then(|values| match values.iter().position(|y| y.is_nan()) {
+                    Some(row) => Err(missing_label(row)),
+                    None => Ok(values),
+                })
+            }
+            TargetType::Binary | TargetType::Multiclass => self.read_classes(array, missing),
+        };
+        labels.map_err(|error| error.in_column(&self.target.column))
+    }
+
+    /// The target as the steps see it, and the label that each class's code stands for.
+    pub fn outcome(&self) -> (Outcome, Vec<f64>) {
+        let mut classes: Vec<&str> = self.classes.keys().skip(1).collect();
+        sort_categories(&mut classes, |class| *class);
+        let label = |key: &str| match self.target.kind {
+            TargetType::Binary => f64::from(self.is_positive(key)),
+            _ => classes.iter().take_while(|class| **class != key).count() as f64,
+        };
+        let labels = if classes.is_empty() { Vec::new() } else { self.classes.keys().map(label).collect() };
+        (Outcome { kind: self.target.kind, classes: classes.into_iter().map(str::to_owned).collect() }, labels)
+    }
+
+    fn is_positive(&self, key: &str) -> bool {
+        self.target.positive.as_ref().map_or(matches!(key, "1" | "true"), |positive| positive.as_ref() == key)
+    }
+
+    fn read_classes(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
+        let mut next = self.classes.size() as Code;
+        let codes = read_categories(array, missing, &mut &mut self.classes)?;
+        for (row, &code) in codes.iter().enumerate() {
+            if code == MISSING {
+                return Err(missing_label(row));
+            } else if code == next {
+                self.check_new_class(code as usize).map_err(|error| error.at_row(row))?;
+                next += 1;
+            }
+        }
+        Ok(codes.into_iter().map(f64::from).collect())
+    }
+
+    /// Checks the class that is the `count`th to appear.
+    fn check_new_class(&self, count: usize) -> Result<()> {
+        let seen: Vec<&str> = self.classes.keys().skip(1).take(count).collect();
+        let new = seen[count - 1];
+        let earlier = some_of(&seen[..count - 1]);
+        let refuse =
+            |problem: String, remedy: &str| Err(Reason::InvalidValue.because(problem).with_value(new).remedy(remedy));
+        match (self.target.kind, &self.target.positive) {
+            (TargetType::Multiclass, _) if self.closed => {
+                refuse(format!("is not one of the training classes, {earlier}"), "Drop the row, or fit again")
+            }
+            (TargetType::Binary, None) if !matches!(new, "0" | "1" | "false" | "true") => {
+                refuse("is not 0, 1, true or false".into(), "Name the positive class with `positive` under [target]")
+            }
+            (TargetType::Binary, Some(_)) if count > 2 => {
+                refuse(format!("is a third class, after {earlier}"), "Correct it, or use `type = \"multiclass\"`")
+            }
+            (TargetType::Binary, Some(positive)) if count == 2 && !seen.contains(&positive.as_ref()) => refuse(
+                format!("and {earlier} are both other than `positive`, {:?}", positive.as_ref()),
+                "Spell `positive` as the data does; case matters",
+            ),
+            _ => limits::CLASSES.check(count).map_err(|error| error.remedy("For numbers, use `type = \"continuous\"`")),
+        }
+    }
+}
+
+fn missing_label(row: usize) -> Error {
+    Reason::InvalidValue.because("the target is missing").at_row(row).remedy("Drop the rows that have no label")
+}

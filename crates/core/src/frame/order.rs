@@ -1,0 +1,69 @@
+//! Reads a column that puts rows in order.
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+
+use super::cells::{for_each_text, read_each_value_once};
+use super::missing::Missing;
+use super::numbers::parse_number;
+use super::times::parse_instant;
+use crate::error::{Error, Reason, Result};
+
+/// A key that orders times exactly: the nearest float, then what rounding to it lost.
+/// Nanosecond counts are too large for a float alone.
+pub type OrderKey = [i64; 2];
+
+/// Reads numbers, dates or timestamps, and refuses a column that mixes numbers with dates.
+#[derive(Debug, Default)]
+pub struct OrderReader {
+    holds_dates: Option<bool>,
+}
+
+impl OrderReader {
+    /// The time of every row in `array`.
+    pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<OrderKey>> {
+        if array.as_any_dictionary_opt().is_some() {
+            let nulls = array.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
+            return nulls.map_or_else(
+                || read_each_value_once(array, [0; 2], |values| self.read(values, missing)),
+                |row| Err(no_time().at_row(row)),
+            );
+        }
+        let mut times = Vec::with_capacity(array.len());
+        for_each_text(array, |text| self.parse(text.trim(), missing).map(|time| times.push(time)))?;
+        Ok(times)
+    }
+
+    fn parse(&mut self, text: &str, missing: &Missing) -> Result<OrderKey> {
+        let invalid = |problem| Reason::InvalidValue.because(problem).with_value(text);
+        let number = parse_number(text, missing);
+        if number.is_some_and(|x| x.is_nan() || missing.numbers().contains(&x)) {
+            return Err(no_time());
+        }
+        let time = match number.filter(|x| x.is_finite()) {
+            Some(number) => text.parse().map_or_else(|_| [ordered(number), 0], from_integer),
+            None => parse_instant(text)
+                .map(|instant| from_integer(instant.as_nanosecond()))
+                .ok_or_else(|| invalid("is not a time").remedy("Use a number, or ISO 8601 such as 2026-03-31T14:00"))?,
+        };
+        if *self.holds_dates.get_or_insert(number.is_none()) != number.is_none() {
+            return Err(invalid("mixes numbers and dates in one column").remedy("Write every time the same way"));
+        }
+        Ok(time)
+    }
+}
+
+fn no_time() -> Error {
+    Reason::InvalidValue.because("the time is missing").remedy("Fill it in, or drop the row")
+}
+
+fn from_integer(value: i128) -> OrderKey {
+    let nearest = value as f64;
+    [ordered(nearest), (value - nearest as i128) as i64]
+}
+
+/// An integer that sorts as `value` does.
+fn ordered(value: f64) -> i64 {
+    let magnitude = value.abs().to_bits() as i64;
+    if value < 0.0 { -magnitude } else { magnitude }
+}

@@ -1,0 +1,14 @@
+//! What happens to a fit afterwards: recording the distributions of other rows, drift, comparing
+//! two fits, and re-smoothing.
+
+mod diff;
+mod drift;
+mod observe;
+mod partitions;
+mod resmooth;
+mod traffic;
+
+pub use diff::{Change, Diff, EncodingMove, FeatureChange, diff};
+pub use drift::{CategoryMove, ColumnDrift, drift};
+pub use observe::{Observation, Observer};
+pub use resmooth::Resmoothing;

@@ -1,0 +1,306 @@
+//! Checks a spec and wires its steps together, before any row is read.
+//!
+//! Each time a step writes a name it makes a new *variable*, so that steps which read the old one
+//! are unaffected. Tasks whose variables are all ready share a pass.
+
+use std::collections::{HashMap, HashSet};
+
+use super::written::Spec;
+use crate::error::{Error, Reason, Result};
+use crate::frame::{ValueType, loose_name};
+use crate::limits;
+use crate::steps::{Columns, Form, Needs, Order, Port, Scope, Signature, Wiring};
+
+/// What a name stands for between two steps.
+#[derive(Debug, Clone)]
+pub(crate) struct Variable {
+    pub name: String,
+    content: Content,
+    /// The first pass that can read it.
+    pass: usize,
+    /// Whether its training values depend on an out-of-fold step.
+    out_of_fold: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Content {
+    /// A column of the batch, whose type each reader decides.
+    Cells,
+    /// One output of a step.
+    One(ValueType),
+    /// As many features as training turns out to need.
+    Features,
+}
+
+impl Content {
+    fn kind(self) -> Option<ValueType> {
+        match self {
+            Self::Cells => None,
+            Self::One(kind) => Some(kind),
+            Self::Features => Some(ValueType::Number),
+        }
+    }
+}
+
+/// A variable, and the type that it is read or written as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Link {
+    pub variable: usize,
+    pub kind: ValueType,
+}
+
+/// A [`Signature`] whose names have been resolved.
+#[derive(Debug, Clone)]
+pub(crate) struct Task {
+    pub step: usize,
+    pub pass: usize,
+    pub form: Form,
+    pub reads: Vec<Link>,
+    pub learns_from: Vec<Link>,
+    pub writes: Vec<Link>,
+    /// Whether any column that it is shown depends on an out-of-fold step.
+    pub out_of_fold: bool,
+}
+
+impl Task {
+    /// Every column that its summary is shown.
+    pub fn columns(&self) -> impl Iterator<Item = Link> {
+        self.reads.iter().chain(&self.learns_from).copied()
+    }
+}
+
+/// The latest variable of a name.
+#[derive(Debug, Clone, Copy)]
+struct Latest {
+    variable: usize,
+    /// Its place in [`Blueprint::written`], if a step wrote it.
+    place: Option<usize>,
+}
+
+/// A spec that is known to be sound.
+#[derive(Debug, Clone)]
+pub struct Blueprint {
+    pub(crate) spec: Spec,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) tasks: Vec<Task>,
+    /// By step.
+    pub(crate) needs: Vec<Needs>,
+    /// The latest variable of each name that a step wrote, in the order first written.
+    written: Vec<usize>,
+    latest: HashMap<String, Latest>,
+}
+
+impl Blueprint {
+    /// Checks and wires `spec`.
+    pub fn new(spec: Spec) -> Result<Self> {
+        let mut this =
+            Self { spec, variables: vec![], tasks: vec![], needs: vec![], written: vec![], latest: HashMap::new() };
+        for step in 0..this.spec.steps.len() {
+            this.wire(step).map_err(|error| this.spec.blame(step, error))?;
+        }
+        if this.features().next().is_none() {
+            return Err(invalid("no step writes a feature").remedy("Add an encoder that reads the crossed column"));
+        }
+        Ok(this)
+    }
+
+    /// The spec.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Every column of the batch that fitting reads, and how. A column that is read in two ways is
+    /// listed twice.
+    pub fn columns(&self) -> Vec<(String, ValueType)> {
+        let mut columns: Vec<_> =
+            self.inputs().map(|(link, _)| (self.variables[link.variable].name.clone(), link.kind)).collect();
+        columns.extend(self.spec.target());
+        let folds = self.spec.folds.column.iter().chain(&self.spec.folds.group).filter(|_| self.needs_folds());
+        columns.extend(folds.map(|name| (name.clone(), ValueType::Category)));
+        columns.extend(self.orders().into_iter().filter_map(|(_, order)| match order {
+            Order::Column(name) => Some((name.clone(), ValueType::Time)),
+            Order::Shuffle | Order::Rows => None,
+        }));
+        columns
+    }
+
+    /// Whether the fit needs folds, and no column gives them.
+    pub fn deals_folds(&self) -> bool {
+        self.needs_folds() && self.spec.folds.column.is_none() && self.spec.folds.group.is_none()
+    }
+
+    pub(crate) fn needs_folds(&self) -> bool {
+        self.needs.iter().any(|needs| needs.folds)
+    }
+
+    /// Each way that a column of the batch is read, with the first step that reads it so.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = (Link, usize)> {
+        let mut seen = HashSet::new();
+        let reads = self.tasks.iter().flat_map(|task| task.columns().map(|link| (link, task.step)));
+        reads.filter(move |&(link, _)| self.variables[link.variable].content == Content::Cells && seen.insert(link))
+    }
+
+    /// Each order that a step asks for, with the first such step.
+    pub(crate) fn orders(&self) -> Vec<(usize, &Order)> {
+        let mut orders: Vec<(usize, &Order)> = Vec::new();
+        for (step, order) in
+            self.needs.iter().enumerate().filter_map(|(step, needs)| Some((step, needs.order.as_ref()?)))
+        {
+            if orders.iter().all(|&(_, known)| known != order) {
+                orders.push((step, order));
+            }
+        }
+        orders
+    }
+
+    /// The variables that hold features, in output order.
+    pub(crate) fn features(&self) -> impl Iterator<Item = usize> {
+        self.written.iter().copied().filter(|&at| self.variables[at].content.kind() == Some(ValueType::Number))
+    }
+
+    fn wire(&mut self, step: usize) -> Result<()> {
+        let Wiring { signatures, needs } = self.wiring(step)?;
+        // A step reads what the earlier ones left, whatever it writes itself.
+        let tasks = signatures.iter().map(|signature| self.read_all(step, signature)).collect::<Result<Vec<_>>>()?;
+        for (signature, mut task) in signatures.iter().zip(tasks) {
+            let replaceable: HashSet<&String> =
+                signature.reads.iter().filter(|_| signature.replaces).map(|port| &port.name).collect();
+            for (place, port) in signature.writes.iter().enumerate() {
+                let content = match task.form {
+                    Form::Expanding => Content::Features,
+                    form if form.is_in_place() && self.content(task.reads[place]) == Content::Features => {
+                        Content::Features
+                    }
+                    _ => Content::One(port.kind),
+                };
+                let out_of_fold = task.out_of_fold || needs.out_of_fold;
+                let variable = Variable { name: port.name.clone(), content, pass: task.pass + 1, out_of_fold };
+                if !replaceable.contains(&port.name) {
+                    self.check_new_output(&port.name)?;
+                }
+                task.writes.push(Link { variable: self.write(variable), kind: port.kind });
+            }
+            self.tasks.push(task);
+        }
+        self.needs.push(needs);
+        Ok(())
+    }
+
+    /// Asks a step what it reads and writes.
+    fn wiring(&self, index: usize) -> Result<Wiring> {
+        let step = self.spec.step(index);
+        let common = &self.spec.steps[index].common;
+        let takes_all = common.columns.is_none() && step.kind().takes.columns == Columns::ListedOrAll;
+        let columns: Vec<String> = match takes_all {
+            true => self.features().map(|variable| self.variables[variable].name.clone()).collect(),
+            false => common.columns.clone().unwrap_or_default(),
+        };
+        let wiring = step.wiring(&Scope {
+            columns: &columns,
+            suffix: common.suffix.as_deref().unwrap_or_default(),
+            target: self.spec.target.as_ref().map(|target| target.kind),
+            type_of: &|name| self.content_of(name)?.kind(),
+        })?;
+        if wiring.needs.labels && self.spec.target.is_none() {
+            return Err(invalid("this step needs a target").remedy("Add a [target] table with `column` and `type`"));
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = columns.iter().find(|&name| !seen.insert(name)) {
+            return Err(invalid("it is listed twice").in_column(name));
+        }
+        if takes_all && columns.is_empty() {
+            return Err(
+                invalid("there are no features yet").remedy("List `columns`, or put other steps before this one")
+            );
+        }
+        Ok(wiring)
+    }
+
+    fn content(&self, link: Link) -> Content {
+        self.variables[link.variable].content
+    }
+
+    fn content_of(&self, name: &str) -> Option<Content> {
+        self.latest.get(name).map(|latest| self.variables[latest.variable].content)
+    }
+
+    /// The task of `signature`, which writes nothing yet.
+    fn read_all(&mut self, step: usize, signature: &Signature) -> Result<Task> {
+        let form = signature.form;
+        let mut read = |port: &Port| self.read(port, form).map_err(|error| error.in_column(&port.name));
+        let reads: Vec<Link> = signature.reads.iter().map(&mut read).collect::<Result<_>>()?;
+        let learns_from: Vec<Link> = signature.learns_from.iter().map(read).collect::<Result<_>>()?;
+        if reads.is_empty() {
+            return Err(invalid("this step reads no column").remedy("Name at least one"));
+        }
+        let variables = || reads.iter().chain(&learns_from).map(|link| &self.variables[link.variable]);
+        let pass = variables().map(|variable| variable.pass).max().unwrap_or(0);
+        limits::DEPTH.check(pass + 1)?;
+        let out_of_fold = variables().any(|variable| variable.out_of_fold);
+        Ok(Task { step, pass, form, reads, learns_from, writes: Vec::new(), out_of_fold })
+    }
+
+    fn read(&mut self, Port { name, kind }: &Port, form: Form) -> Result<Link> {
+        use ValueType::{Category, Number, Text};
+
+        if !self.latest.contains_key(name) {
+            self.check_new_input(name)?;
+            self.latest.insert(name.clone(), Latest { variable: self.variables.len(), place: None });
+            self.variables.push(Variable { name: name.clone(), content: Content::Cells, pass: 0, out_of_fold: false });
+        }
+        let link = Link { variable: self.latest[name].variable, kind: *kind };
+        match (self.content(link), *kind) {
+            (Content::Cells, _) | (Content::One(Number | Text), Category) | (Content::One(Category), Text) => Ok(link),
+            (Content::One(held), wanted) if held == wanted => Ok(link),
+            (Content::Features, Number) if form.is_in_place() => Ok(link),
+            (Content::Features, _) => Err(invalid("an earlier step turned it into several features")
+                .remedy("Give that step a `suffix`, which leaves the column for this one")),
+            (Content::One(held @ (Category | Text)), Number) => {
+                Err(invalid(format_args!("it holds {}", held.plural())).remedy("Give it to an encoder first"))
+            }
+            (Content::One(held), wanted) => {
+                Err(invalid(format_args!("it holds {}, and this step reads {}", held.plural(), wanted.plural()))
+                    .remedy("Name another column, or give the step that wrote this one a `suffix`"))
+            }
+        }
+    }
+
+    fn check_new_input(&self, name: &str) -> Result<()> {
+        limits::COLUMNS.check(self.latest.len() + 1)?;
+        if self.spec.target_column().is_some_and(|target| loose_name(target) == loose_name(name)) {
+            return Err(invalid("the target cannot be a feature").remedy("Take it out of `columns`"));
+        }
+        let is_expanded = |whole: &&str| self.content_of(whole) == Some(Content::Features);
+        match name.match_indices('=').map(|(at, _)| &name[..at]).find(is_expanded) {
+            Some(whole) => Err(invalid("it is one of several features of a column")
+                .remedy(format_args!("Name {whole:?}, which stands for them all"))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_new_output(&self, name: &str) -> Result<()> {
+        if !self.latest.contains_key(name) && self.spec.target_column() != Some(name) {
+            return Ok(());
+        }
+        Err(invalid("the step would write a column that is already in use")
+            .in_column(name)
+            .remedy("Choose another name or `suffix`"))
+    }
+
+    /// Makes `written` the latest variable of its name, which keeps its place among the features.
+    fn write(&mut self, written: Variable) -> usize {
+        let variable = self.variables.len();
+        let place = self.latest.get(&written.name).and_then(|earlier| earlier.place).unwrap_or_else(|| {
+            self.written.push(variable);
+            self.written.len() - 1
+        });
+        self.written[place] = variable;
+        self.latest.insert(written.name.clone(), Latest { variable, place: Some(place) });
+        self.variables.push(written);
+        variable
+    }
+}
+
+fn invalid(problem: impl std::fmt::Display) -> Error {
+    Reason::InvalidSpec.because(problem)
+}

@@ -1,0 +1,11 @@
+//! Specs: reading one, checking and wiring its steps, and proposing one for some rows.
+
+mod blueprint;
+mod starter;
+mod written;
+
+pub use blueprint::Blueprint;
+pub(crate) use blueprint::{Link, Task};
+pub use starter::Starter;
+pub use written::Spec;
+pub(crate) use written::{FoldsSpec, TargetSpec, Unseen};

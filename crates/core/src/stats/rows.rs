@@ -1,0 +1,16 @@
+//! The block of rows that summaries and kernels are shown.
+
+use crate::frame::Column;
+
+/// Consecutive rows of the columns that a node reads. Parts that it did not ask for are empty.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Rows<'a> {
+    /// The position of the first row among all rows.
+    pub first: usize,
+    /// The columns, in the order that the step listed them.
+    pub columns: &'a [Column<'a>],
+    /// The target: its value, 0 or 1 if binary, the class's index if multiclass.
+    pub labels: &'a [f64],
+    /// Each row's fold.
+    pub folds: &'a [u8],
+}

@@ -1,0 +1,58 @@
+//! What a step is told while one of its nodes is fitted.
+
+use crate::cancel::Cancel;
+use crate::frame::{Dictionary, ValueType};
+use crate::stats::Outcome;
+
+/// What is known of a node's columns before they are read.
+#[derive(Debug, Clone)]
+pub struct NodeContext<'a> {
+    /// How many training rows there are.
+    pub rows: usize,
+    /// The names of the columns that the node reads.
+    pub names: &'a [String],
+    /// The type of each of those, and then of each column that it only learns from.
+    pub types: &'a [ValueType],
+    /// In the same order, the dictionary of each that holds categories.
+    pub dictionaries: Vec<Option<&'a Dictionary>>,
+    /// Whether summaries will leave this process, so that they must not hold rows.
+    pub is_distributed: bool,
+    /// How many folds there are.
+    pub folds: usize,
+    /// Whether any column depends on an out-of-fold value.
+    pub out_of_fold: bool,
+    /// The target, if the spec has one.
+    pub outcome: Option<&'a Outcome>,
+    /// The rows in the order that the step asked for.
+    pub sequence: Option<&'a Sequence>,
+    /// For a step whose `finish` is long.
+    pub cancel: &'a Cancel,
+}
+
+impl NodeContext<'_> {
+    /// The target of a step that asked for labels.
+    pub fn outcome(&self) -> &Outcome {
+        self.outcome.expect("a spec whose steps need labels has a target")
+    }
+
+    /// The dictionary of the column at `place`, which the step reads as categories.
+    pub fn dictionary(&self, place: usize) -> &Dictionary {
+        self.dictionaries[place].expect("a column of categories has a dictionary")
+    }
+}
+
+/// The training rows in some order.
+#[derive(Debug)]
+pub struct Sequence {
+    /// The rows' positions.
+    pub rows: Vec<u32>,
+    /// Their labels, in the same order.
+    pub labels: Vec<f64>,
+    /// For a time order, whether each row has the same time as the one before.
+    pub ties: Option<Vec<bool>>,
+}
+
+impl Sequence {
+    /// The memory that each row takes.
+    pub const ROW_BYTES: usize = size_of::<u32>() + size_of::<f64>() + size_of::<bool>();
+}

@@ -1,0 +1,17 @@
+//! `target`: mean target encoding, (S + m·p) / (n + m).
+//!
+//! Serving always uses all training rows. The scheme decides what the training rows get.
+
+mod encoding;
+mod expanding;
+mod kfold;
+mod options;
+mod resmooth;
+mod smoothing;
+mod stored;
+
+pub use encoding::TargetEncoding;
+pub use options::Target;
+pub use resmooth::{Evidence, Method};
+pub use smoothing::Smoothing;
+pub use stored::TargetMessage;

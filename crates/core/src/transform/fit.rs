@@ -1,0 +1,124 @@
+//! The immutable result of fitting.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::evaluate::Evaluator;
+use super::graph::{Graph, Node};
+use crate::digest::Digest;
+use crate::frame::{CellRules, Dictionary, ValueType};
+use crate::spec::Spec;
+use crate::stats::{Counts, Distribution, Outcome};
+use crate::steps::State;
+use crate::steps::target_encoding::Method;
+
+/// A spec with everything learned for it.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    pub(crate) spec: Spec,
+    pub(crate) cell_rules: CellRules,
+    pub(crate) graph: Graph,
+    /// By category input.
+    pub(crate) dictionaries: Vec<Arc<Dictionary>>,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) training: Arc<Distribution>,
+    pub(crate) descent: Option<Descent>,
+}
+
+/// How a re-smoothed fit came from another.
+#[derive(Debug, Clone)]
+pub struct Descent {
+    /// The fit that it was made from.
+    pub parent: Digest,
+    /// The fit that read the training rows. Named splits belong to that one.
+    pub origin: Digest,
+    /// What the splits changed.
+    pub method: Method,
+    /// A copy of each split that it used, by name.
+    pub splits: Vec<(String, Distribution)>,
+}
+
+/// A node as people are shown it: one step fitted to one column, or to several together.
+#[derive(Debug, Clone, Copy)]
+pub struct NodeView<'a> {
+    /// The step's number, from 1.
+    pub step: usize,
+    /// The step's kind.
+    pub kind: &'static str,
+    /// What it reads.
+    pub columns: &'a [String],
+    /// What it learned.
+    pub state: &'a dyn State,
+    /// An encoder's categories, and their training counts.
+    pub categories: Option<(&'a Dictionary, &'a Counts)>,
+}
+
+impl NodeView<'_> {
+    /// A short description of what it learned.
+    pub fn summary(&self) -> Value {
+        self.state.describe(self.columns)
+    }
+}
+
+impl Fit {
+    /// The spec, with its defaults filled in.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// The distribution of the training rows.
+    pub fn training(&self) -> &Distribution {
+        &self.training
+    }
+
+    /// The target, if there is one.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.outcome.as_ref()
+    }
+
+    /// How it came from another fit, if it did.
+    pub fn descent(&self) -> Option<&Descent> {
+        self.descent.as_ref()
+    }
+
+    /// The rules by which it reads cells.
+    pub fn cell_rules(&self) -> CellRules {
+        self.cell_rules
+    }
+
+    /// What each node learned, in the spec's order.
+    pub fn learned(&self) -> Vec<NodeView<'_>> {
+        let mut nodes: Vec<_> = self.graph.nodes.iter().map(|node| self.view(node)).collect();
+        nodes.sort_by_key(|node| node.step);
+        nodes
+    }
+
+    /// The batch's columns that are read as numbers, by their place in a [`Distribution`].
+    pub fn number_inputs(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.graph.inputs[ValueType::Number].iter().map(|input| input.name.as_str()).enumerate()
+    }
+
+    /// The batch's columns that are read as categories, by their place in a [`Distribution`].
+    pub fn category_inputs(&self) -> impl Iterator<Item = (usize, &str, &Dictionary)> {
+        let inputs = self.graph.inputs[ValueType::Category].iter().zip(&self.dictionaries).enumerate();
+        inputs
+            .filter(|(_, (input, _))| input.made_from.is_none())
+            .map(|(at, (input, dictionary))| (at, input.name.as_str(), &**dictionary))
+    }
+
+    pub(crate) fn evaluator<'a, S>(&'a self, source: &'a S) -> Evaluator<'a, S> {
+        Evaluator { spec: &self.spec, graph: &self.graph, source }
+    }
+
+    pub(super) fn view<'a>(&'a self, node: &'a Node) -> NodeView<'a> {
+        let encoded = node.category().filter(|_| node.state.is_encoder());
+        NodeView {
+            step: node.step + 1,
+            kind: self.spec.step(node.step).kind().name,
+            columns: &node.columns,
+            state: &*node.state,
+            categories: encoded.map(|at| (&*self.dictionaries[at], &self.training.categories[at].counts)),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The transform, compiled once for each fit.
+
+use std::borrow::Cow;
+
+use arrow_array::{Array, RecordBatch};
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::batch::{Inputs, ReadBatch};
+use super::features::{PARALLEL_CELLS, Schedule};
+use super::fit::Fit;
+use super::graph::{Input, ValueId};
+use super::routine::Routine;
+use super::stages::Stage;
+use crate::error::{Reason, Result, first_error};
+use crate::frame::ValueType::{Category, Number, Text, Time};
+use crate::frame::{
+    Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING, Missing, PerType, UNSEEN, ValueType,
+    cell_text, header, read_categories, read_numbers, read_texts, read_times,
+};
+use crate::spec::Unseen;
+
+/// A fit with everything that does not depend on the batch worked out. Inputs that no feature
+/// depends on are neither required nor read.
+#[derive(Debug)]
+pub struct Plan {
+    fit: Fit,
+    names: FeatureNames,
+    pub(crate) missing: Missing,
+    columns: ColumnSet,
+    /// The place in `columns` of each input that a batch must have.
+    places: PerType<Vec<Option<usize>>>,
+    /// Whether some feature depends on each node.
+    live_nodes: Vec<bool>,
+    /// The nodes that refuse unseen categories, with the category input that each reads.
+    strict: Vec<(usize, usize)>,
+    stages: Vec<Stage>,
+    schedule: Schedule,
+}
+
+/// The result of a transform.
+#[derive(Debug)]
+pub struct Transformed {
+    /// The features.
+    pub features: Features,
+    /// Each column that had categories unseen in training, and how many rows had one.
+    pub unseen: Vec<(String, u64)>,
+    /// What was read, for the traffic statistics.
+    pub inputs: Inputs,
+}
+
+impl Plan {
+    /// Compiles `fit`.
+    pub fn new(fit: Fit) -> Result<Self> {
+        let graph = &fit.graph;
+        if !graph.is_sound() {
+            return Err(Reason::Damaged.because("the fit's steps do not connect"));
+        }
+        let uses = graph.uses(&graph.feature_values(), |_| false);
+        let mut columns = ColumnSet::default();
+        let places = PerType::from_fn(|kind| {
+            let place = |(at, input): (usize, &Input)| {
+                let is_required = input.made_from.is_none() && uses.contains_key(&ValueId::Input(kind, at));
+                is_required.then(|| columns.add(&input.name))
+            };
+            graph.inputs[kind].iter().enumerate().map(place).collect()
+        });
+        let mut live_nodes = vec![false; graph.nodes.len()];
+        for value in uses.keys() {
+            if let ValueId::Output { node, .. } = *value {
+                live_nodes[node] = true;
+            }
+        }
+        let strict = (graph.nodes.iter().enumerate())
+            .filter(|&(index, node)| {
+                live_nodes[index] && fit.spec.steps[node.step].common.unseen == Some(Unseen::Error)
+            })
+            .filter_map(|(index, node)| Some((index, node.category()?)))
+            .collect();
+        let (stages, held) = Stage::all(graph, &uses);
+        let names = FeatureNames::new(graph.features.iter().map(|feature| feature.name.as_str()));
+        let missing = Missing::new(&fit.spec.missing);
+        Ok(Self { fit, names, missing, columns, places, live_nodes, strict, stages, schedule: Schedule::given(held) })
+    }
+
+    /// The fit.
+    pub fn fit(&self) -> &Fit {
+        &self.fit
+    }
+
+    /// The features' names.
+    pub fn names(&self) -> &FeatureNames {
+        &self.names
+    }
+
+    /// How many columns a batch must have.
+    pub fn input_count(&self) -> usize {
+        self.columns.names().len()
+    }
+
+    /// The columns that a batch must have, and how each is read. A column that is read in two
+    /// ways is listed twice.
+    pub fn columns(&self) -> Vec<(String, ValueType)> {
+        let of_kind =
+            |kind| self.places[kind].iter().flatten().map(move |&at| (self.columns.names()[at].clone(), kind));
+        ValueType::ALL.into_iter().flat_map(of_kind).collect()
+    }
+
+    /// Computes the features of `batch`. A row's do not depend on the other rows.
+    pub fn transform(&self, batch: &RecordBatch) -> Result<Transformed> {
+        let mut coders = self.coders();
+        let read = self.read(batch, &mut coders)?;
+        let features = self.features(batch, &read)?;
+        Ok(Transformed { features, unseen: self.count_unseen(&read.inputs), inputs: read.inputs })
+    }
+
+    /// Whether a batch must have the input at this place among those of its `kind`.
+    pub(crate) fn requires(&self, kind: ValueType, at: usize) -> bool {
+        self.places[kind][at].is_some()
+    }
+
+    /// Whether some feature depends on the node at `index`.
+    pub(crate) fn is_live(&self, index: usize) -> bool {
+        self.live_nodes[index]
+    }
+
+    /// Reads `batch`, with one of `coders` for each category input.
+    pub(crate) fn read<'c, C: Coder>(&self, batch: &RecordBatch, coders: &'c mut [C]) -> Result<ReadBatch<'c, C>> {
+        let positions = self.locate(batch)?;
+        let cells =
+            |kind, at: usize| self.places[kind][at].map(|place| -> &dyn Array { batch.column(positions[place]) });
+        let blame = |kind, at: usize, error| self.fit.graph.inputs[kind][at].blame(&self.fit.spec, error);
+        let read_number = |at| {
+            let numbers = cells(Number, at).map_or(Ok(Vec::new()), |cells| read_numbers(cells, &self.missing));
+            numbers.map_err(|error| blame(Number, at, error))
+        };
+        let read_category = |(at, coder): (usize, &mut C)| {
+            let codes =
+                cells(Category, at).map_or(Ok(Vec::new()), |cells| read_categories(cells, &self.missing, coder));
+            codes.map_err(|error| blame(Category, at, error))
+        };
+        let rows = batch.num_rows();
+        let number_inputs = 0..self.places[Number].len();
+        let (codes, numbers) = if rows * positions.len() < PARALLEL_CELLS {
+            (
+                collect_exact(coders.iter_mut().enumerate().map(read_category)),
+                collect_exact(number_inputs.map(read_number)),
+            )
+        } else {
+            rayon::join(
+                || first_error(coders.par_iter_mut().enumerate().with_max_len(1).map(read_category).collect()),
+                || first_error(number_inputs.into_par_iter().map(read_number).collect()),
+            )
+        };
+        let inputs = Inputs { rows, numbers: numbers?, codes: codes? };
+        let mut read = ReadBatch { inputs, others: HashMap::new(), coders };
+        for kind in [Text, Time] {
+            for (at, cells) in (0..self.places[kind].len()).filter_map(|at| Some((at, cells(kind, at)?))) {
+                let column = match kind {
+                    Text => read_texts(cells, &self.missing).map(|texts| Column::Texts(Cow::Owned(texts))),
+                    _ => read_times(cells, &self.missing).map(|times| Column::Times(times.into())),
+                };
+                read.others.insert(ValueId::Input(kind, at), column.map_err(|error| blame(kind, at, error))?);
+            }
+        }
+        self.stages.iter().try_for_each(|stage| self.make_category(stage, &mut read))?;
+        Ok(read)
+    }
+
+    /// The training dictionaries, which call any other category unseen.
+    pub(super) fn coders(&self) -> Vec<&Dictionary> {
+        self.fit.dictionaries.iter().map(|dictionary| &**dictionary).collect()
+    }
+
+    /// The features of a `batch` that has been `read`.
+    pub(super) fn features(&self, batch: &RecordBatch, read: &ReadBatch<'_, &Dictionary>) -> Result<Features> {
+        self.refuse_unseen(batch, read)?;
+        let values = self.schedule.compute(self.fit.evaluator(read), 0..read.inputs.rows)?;
+        Ok(Features::new(self.names.clone(), values))
+    }
+
+    /// The cell that one `row` of a category input was read from, as text.
+    pub(super) fn category_cell(
+        &self,
+        batch: &RecordBatch,
+        read: &ReadBatch<'_, &Dictionary>,
+        category: usize,
+        row: usize,
+    ) -> Result<String> {
+        if let Some(place) = self.places[Category][category] {
+            return Ok(cell_text(batch.column(self.locate(batch)?[place]), row));
+        }
+        let routine = Routine::new(&self.fit.graph, self.fit.graph.inputs[Category][category].made_from.as_slice());
+        let cells = self.fit.evaluator(read).columns(&routine, row..row + 1)?.pop();
+        Ok(cells.map(|cells| cell_text(&cells.into_cells(), 0)).unwrap_or_default())
+    }
+
+    fn locate(&self, batch: &RecordBatch) -> Result<Vec<usize>> {
+        self.columns.locate(&header(batch)?).map_err(|error| self.fit.graph.blame_reader(&self.fit.spec, error))
+    }
+
+    fn make_category<C: Coder>(&self, stage: &Stage, read: &mut ReadBatch<'_, C>) -> Result<()> {
+        let mut registers = self.fit.evaluator(read).registers(&stage.routine, 0..read.inputs.rows)?;
+        let mut cells = None;
+        for &(value, register) in &stage.keeps {
+            let column = std::mem::take(&mut registers[register]);
+            if value == stage.from && !stage.is_shared {
+                cells = Some(column);
+            } else {
+                read.others.insert(value, column);
+            }
+        }
+        let cells = cells.unwrap_or_else(|| read.others[&stage.from].clone()).into_cells();
+        let codes = read_categories(&cells, &Missing::default(), &mut read.coders[stage.category]);
+        let input = &self.fit.graph.inputs[Category][stage.category];
+        read.inputs.codes[stage.category] = codes.map_err(|error| input.blame(&self.fit.spec, error))?;
+        Ok(())
+    }
+
+    fn refuse_unseen(&self, batch: &RecordBatch, read: &ReadBatch<'_, &Dictionary>) -> Result<()> {
+        for &(node, category) in &self.strict {
+            let node = &self.fit.graph.nodes[node];
+            if let Some(row) = read.inputs.codes[category].iter().position(|&code| !node.state.knows(code)) {
+                let error = Reason::UnseenCategory
+                    .because("was not seen in training, and the step has `unseen = \"error\"`")
+                    .with_value(self.category_cell(batch, read, category, row)?)
+                    .remedy("Correct it, or fit again on rows that have it");
+                return Err(node.blame(&self.fit.spec, error.in_column(&node.columns[0]).at_row(row)));
+            }
+        }
+        Ok(())
+    }
+
+    fn count_unseen(&self, inputs: &Inputs) -> Vec<(String, u64)> {
+        let columns = self.fit.graph.inputs[Category].iter().zip(&self.fit.training.categories).zip(&inputs.codes);
+        let counts = columns.map(|((input, training), codes)| {
+            // Missing is one more category, so it too is unseen if training had none.
+            let also = if training.counts.of(MISSING) == 0 { MISSING } else { UNSEEN };
+            (&input.name, codes.iter().filter(|&&code| code == UNSEEN || code == also).count() as u64)
+        });
+        counts.filter(|&(_, count)| count > 0).map(|(name, count)| (name.clone(), count)).collect()
+    }
+}
+
+/// Collects into one allocation. `collect` on results grows its list, which a single row notices.
+fn collect_exact<T>(results: impl ExactSizeIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut values = Vec::with_capacity(results.len());
+    for result in results {
+        values.push(result?);
+    }
+    Ok(values)
+}

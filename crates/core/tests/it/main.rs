@@ -1,0 +1,17 @@
+//! The tests of the mathematics. They share one binary, which links once.
+
+mod probes;
+mod support;
+
+mod artifact;
+mod cases;
+mod conformance;
+mod distributed;
+mod drift;
+mod golden;
+mod graph;
+mod lasso;
+mod spec;
+mod steps;
+mod target;
+mod values;

@@ -1,0 +1,48 @@
+//! The steps that the conformance suite is run on.
+
+use serde_json::{Value, json};
+
+use super::tables::with;
+
+/// Steps with their options, covering every kind that the product has.
+pub fn product_subjects() -> Vec<Value> {
+    let numeric = [
+        json!({"kind": "minmax"}),
+        json!({"kind": "minmax", "range": [-1, 3], "clip": true}),
+        json!({"kind": "standard"}),
+        json!({"kind": "robust"}),
+        json!({"kind": "impute"}),
+        json!({"kind": "impute", "strategy": "median"}),
+        json!({"kind": "impute", "strategy": "constant", "value": 2}),
+        json!({"kind": "clip", "quantiles": [0.1, 0.8]}),
+        json!({"kind": "clip", "range": [0, 2]}),
+        json!({"kind": "log1p"}),
+        json!({"kind": "bins", "count": 4}),
+        json!({"kind": "bins", "strategy": "uniform"}),
+        json!({"kind": "passthrough"}),
+    ];
+    let encoders = [
+        json!({"kind": "onehot"}),
+        json!({"kind": "onehot", "min_count": 3, "max_categories": 4}),
+        json!({"kind": "ordinal"}),
+        json!({"kind": "frequency"}),
+        json!({"kind": "target"}),
+        json!({"kind": "target", "smoothing": "scikit-learn"}),
+        json!({"kind": "target", "scheme": "plain", "smoothing": 0, "prior": 0.25}),
+        json!({"kind": "target", "scheme": "expanding"}),
+        json!({"kind": "target", "scheme": "expanding", "order": {"column": "time"}, "smoothing": "scikit-learn"}),
+    ];
+    let alone = numeric.map(|step| json!([with(step, json!({"columns": ["a", "b"]}))]));
+    let encoded = encoders.map(|step| json!([with(step, json!({"columns": ["c", "d"]}))]));
+    let before_lasso =
+        [json!({"kind": "impute", "columns": ["a", "b", "signal"]}), json!({"kind": "target", "columns": ["c"]})];
+    let chains = [
+        json!([{"kind": "bins", "columns": ["a"]}, {"kind": "cross", "columns": ["a", "c"], "name": "ac"}, {"kind": "target", "columns": ["ac"]}]),
+        json!([{"kind": "onehot", "columns": ["d"], "suffix": "_hot"}, {"kind": "standard", "columns": ["d_hot"]}, {"kind": "frequency", "columns": ["d"]}]),
+        json!([before_lasso[0], before_lasso[1], {"kind": "lasso"}]),
+        json!([before_lasso[0], {"kind": "lasso", "alpha": 0.02}]),
+        json!([before_lasso[0], {"kind": "standard", "columns": ["a"]}, {"kind": "minmax", "columns": ["b"]}]),
+        json!([{"kind": "frequency", "columns": ["d"], "suffix": "_share"}, {"kind": "ordinal", "columns": ["d"], "categories": [9, 3, 2, 1, 0]}]),
+    ];
+    alone.into_iter().chain(encoded).chain(chains).collect()
+}
