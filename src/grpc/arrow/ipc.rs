@@ -9,7 +9,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 
-use super::mixed::spell_mixed;
+use super::mixed::{Spelled, spell_mixed};
 use super::sizes::{check_sizes, malformed};
 use crate::error::{Context, Reason, Result};
 
@@ -38,16 +38,16 @@ fn decode(mut buffer: Buffer) -> Result<RecordBatch> {
     const FAILURE: &str = "`arrow_ipc` is not an Arrow IPC stream";
     let mut decoder = StreamDecoder::new();
     let mut batches = Vec::new();
-    let mut spelled_bytes = 0;
+    let mut spelled = Spelled::default();
     while !buffer.is_empty() {
         if let Some(batch) = decoder.decode(&mut buffer).context(Reason::InvalidData, FAILURE)? {
-            batches.push(spell_mixed(batch, &mut spelled_bytes)?);
+            batches.push(spell_mixed(batch, &mut spelled)?);
         }
     }
     decoder.finish().context(Reason::InvalidData, FAILURE)?;
     let schema = decoder.schema().ok_or("it has no schema").context(Reason::InvalidData, FAILURE)?;
     match batches.len() {
-        0 => spell_mixed(RecordBatch::new_empty(schema), &mut spelled_bytes),
+        0 => spell_mixed(RecordBatch::new_empty(schema), &mut spelled),
         1 => Ok(batches.remove(0)),
         _ => concat_batches(batches[0].schema_ref(), &batches).context(Reason::InvalidData, FAILURE),
     }

@@ -17,11 +17,28 @@ use crate::limits;
 /// How many rows are spelled before their text is counted.
 const RUN: usize = 4096;
 
-/// `batch` with each mixed column as text. `bytes` counts that text, over all the batches of a message.
-pub(super) fn spell_mixed(batch: RecordBatch, bytes: &mut usize) -> Result<RecordBatch> {
-    if !batch.columns().iter().any(|column| is_mixed(column.data_type())) {
+/// How much of one message has been spelled, over all its batches.
+#[derive(Default)]
+pub(super) struct Spelled {
+    /// Those of every type of every mixed column.
+    cells: usize,
+    bytes: usize,
+}
+
+/// `batch` with each mixed column as text.
+pub(super) fn spell_mixed(batch: RecordBatch, so_far: &mut Spelled) -> Result<RecordBatch> {
+    let mixed = batch.columns().iter().filter(|column| is_mixed(column.data_type()));
+    let Some(types) = mixed.map(|column| column.as_union().fields().len()).reduce(usize::saturating_add) else {
         return Ok(batch);
-    }
+    };
+    so_far.cells += types * batch.num_rows();
+    // Compression can put seconds of this work in a request that looked light enough for an async thread.
+    let is_light = so_far.cells <= RUN;
+    let mut spell = || spell_columns(&batch, &mut so_far.bytes);
+    if is_light { spell() } else { tokio::task::block_in_place(spell) }
+}
+
+fn spell_columns(batch: &RecordBatch, bytes: &mut usize) -> Result<RecordBatch> {
     let mut fields = Vec::new();
     let mut columns = Vec::new();
     for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
@@ -105,7 +122,7 @@ mod tests {
         let texts = StringArray::from(vec![None, Some("007"), None, None, None]);
         let truths = BooleanArray::from(vec![true; 5]);
         let batch = mixed(vec![0, 1, 0, 0, 2], vec![Arc::new(floats), Arc::new(texts), Arc::new(truths)]);
-        let spelled = spell_mixed(batch, &mut 0).unwrap();
+        let spelled = spell_mixed(batch, &mut Spelled::default()).unwrap();
         let cells: Vec<_> = spelled.column(0).as_string::<i64>().iter().map(Option::unwrap_or_default).collect();
         assert_eq!(cells, ["7", "007", "1e300", "", "true"]);
     }
@@ -113,8 +130,8 @@ mod tests {
     #[test]
     fn the_text_counts_against_the_size_of_a_message() {
         let batch = mixed(vec![0; 3], vec![Arc::new(BooleanArray::from(vec![true; 3]))]);
-        let mut bytes = limits::MESSAGE_BYTES.most - 40;
-        assert!(spell_mixed(batch.clone(), &mut bytes).is_ok());
-        assert_eq!(spell_mixed(batch, &mut bytes).unwrap_err().reason(), Reason::LimitExceeded);
+        let mut so_far = Spelled { cells: 0, bytes: limits::MESSAGE_BYTES.most - 40 };
+        assert!(spell_mixed(batch.clone(), &mut so_far).is_ok());
+        assert_eq!(spell_mixed(batch, &mut so_far).unwrap_err().reason(), Reason::LimitExceeded);
     }
 }
