@@ -33,6 +33,16 @@ def test_every_form_of_spec_gives_one_fit(client):
     assert fits[0].names == CHURN_FEATURES
 
 
+def test_the_server_reads_a_spec_without_rows(client):
+    checked = client._check_spec(ParseDict({**mean_of_y("k"), "folds": {"seed": 2**60}}, Spec()))
+    assert checked.target.name == "y"
+    assert json.loads(checked.spec_json)["folds"] == {"count": 5, "seed": 2**60}
+    assert not client._check_spec({"steps": [step("minmax", "x")]}).HasField("target")
+    with pytest.raises(fitstore.InvalidInputError, match="target") as caught:
+        client._check_spec({"steps": [step("target", "k")]})
+    assert caught.value.reason == "INVALID_SPEC"
+
+
 def test_the_command_and_the_client_agree(client, address, tmp_path):
     command = [os.environ["FITSTORE_BINARY"], "--server", address]
     train = CHURN_SPEC.with_name("train.csv")

@@ -2,7 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use fitstore::error::Reason;
 use fitstore::grpc::pb;
+use fitstore::registry::{Budget, Registry};
+use fitstore::service::{Admitted, Owner, UseCase, to};
+use fitstore::store::{Directory, Lock};
 use tonic::Code;
 use tower::ServiceExt;
 
@@ -69,6 +73,15 @@ async fn every_call_admits_exactly_the_roles_that_it_should() {
             );
         }
     }
+}
+
+#[test]
+fn a_ticket_admits_to_its_own_use_case_alone() {
+    let sandbox = Sandbox::new();
+    let lock = Lock::try_take(&Directory::new(sandbox.path("store"))).unwrap().unwrap();
+    let ticket = Owner::of(Registry::open(lock, Budget::default()).unwrap()).ticket(UseCase::GetSignature).unwrap();
+    assert!(Admitted::<to::GetSignature>::by(ticket.clone()).is_ok());
+    assert_eq!(Admitted::<to::DeleteVersion>::by(ticket).err().unwrap().reason(), Reason::Internal);
 }
 
 #[test]

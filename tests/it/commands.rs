@@ -187,3 +187,18 @@ fn a_lone_point_is_never_taken_as_decimal_after_training_on_decimal_commas() {
         assert_mentions(&sandbox.fails(&format!("verify new.csv --request r {store}")), &["is ambiguous"]);
     }
 }
+
+#[test]
+fn an_error_is_also_written_as_json_for_a_program_that_asks() {
+    let sandbox = Sandbox::with_churn();
+    sandbox.write("error.json", "");
+    sandbox.ok("--error-file error.json show churn@1");
+    assert_eq!(sandbox.read("error.json"), "");
+
+    sandbox.write("bad.csv", "age,months,spend,plan,city\nold,1,2,plus,Oslo\n");
+    let said = sandbox.fails("--error-file error.json transform churn@1 bad.csv");
+    let report: serde_json::Value = serde_json::from_str(&sandbox.read("error.json")).unwrap();
+    assert_mentions(&said, &[report["message"].as_str().unwrap()]);
+    assert_eq!([&report["reason"], &report["place"]["column"], &report["place"]["row"]], ["INVALID_VALUE", "age", "1"]);
+    assert_eq!(report["code"], tonic::Code::InvalidArgument as i32);
+}
