@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::calls::call;
 use super::connection::Global;
-use super::{print, values};
+use super::{phrase, print, values};
 use crate::error::Result;
 use crate::grpc::{json, pb, to_timestamp};
 
@@ -72,7 +72,7 @@ impl AliasCommand {
         match moved.unwrap_or_default() {
             moved if global.json => print::json(&moved),
             pb::AliasMove { pipeline, alias, version: Some(number), digest, .. } => {
-                print::line(format_args!("{pipeline}@{alias} is now {}", print::name(&pipeline, number, &digest)))
+                print::line(format_args!("{pipeline}@{alias} is now {}", phrase::name(&pipeline, number, &digest)))
             }
             pb::AliasMove { pipeline, alias, .. } => print::line(format_args!("{pipeline}@{alias} now means nothing")),
         }
@@ -86,10 +86,10 @@ fn history(global: &Global, moves: &[pb::AliasMove]) -> Result<()> {
     let row = |moved: &pb::AliasMove| {
         let version = moved.version.map_or("none".to_owned(), |number| number.to_string());
         [
-            print::time(moved.time),
+            phrase::time(moved.time),
             json::word(moved.action().as_str_name()),
             version,
-            print::short(&moved.digest),
+            phrase::short(&moved.digest),
             moved.caller.clone(),
         ]
     };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::connection::Global;
 use super::ending::Conclusion;
 use super::pages::{Unsearched, for_each_page};
-use super::{print, values};
+use super::{phrase, print, values};
 use crate::error::{Reason, Result};
 use crate::grpc::{pb, to_timestamp};
 
@@ -68,16 +68,16 @@ impl AuditCommand {
 fn record_row(record: &pb::Record) -> [String; 7] {
     let rows = match &record.entity_rows[..] {
         [] => record.rows.to_string(),
-        rows => format!("{} (the entity's: {})", record.rows, print::value(&rows.into()).trim_matches(['[', ']'])),
+        rows => format!("{} (the entity's: {})", record.rows, phrase::value(&rows.into()).trim_matches(['[', ']'])),
     };
     let version =
         if record.version == 0 { "a draft".to_owned() } else { format!("{}@{}", record.pipeline, record.version) };
     [
-        print::time(record.time),
+        phrase::time(record.time),
         record.request_id.clone(),
         record.reference.clone(),
         version,
-        print::short(&record.digest),
+        phrase::short(&record.digest),
         rows,
         record.caller.clone(),
     ]

@@ -39,7 +39,7 @@ impl BackupCommand {
                 _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => {
                     Err(Reason::Cancelled.because("the backup was interrupted, and nothing of it is kept"))
                 }
-                outcome = copy => outcome,
+                conclusion = copy => conclusion,
             }
         })
     }
@@ -47,11 +47,11 @@ impl BackupCommand {
 
 async fn copy(mut parts: Streaming<pb::BackupResponse>, mut restore: Restore) -> Result<Conclusion> {
     let mut entry = None::<(String, Vec<u8>)>;
-    let mut outcome = Conclusion::Passed;
+    let mut conclusion = Conclusion::Passed;
     while let Some(pb::BackupResponse { key, chunk, damaged }) = parts.message().await? {
         if damaged {
             print::note(format_args!("damaged: {key}. The copy has everything else; run `fitstore check`"));
-            outcome = Conclusion::Failed;
+            conclusion = Conclusion::Failed;
         }
         if let Some((key, value)) = entry.take_if(|(known, _)| *known != key) {
             restore.add(key, value)?;
@@ -60,5 +60,5 @@ async fn copy(mut parts: Streaming<pb::BackupResponse>, mut restore: Restore) ->
         entry.get_or_insert((key, Vec::new())).1.extend_from_slice(&chunk);
     }
     entry.into_iter().try_for_each(|(key, value)| restore.add(key, value))?;
-    restore.finish().map(|()| outcome)
+    restore.finish().map(|()| conclusion)
 }

@@ -5,7 +5,7 @@ use clap::Args;
 use super::calls::call;
 use super::connection::{Global, Holder};
 use super::ending::Conclusion;
-use super::print;
+use super::{phrase, print};
 use crate::error::{Reason, Result};
 use crate::grpc::pb;
 use crate::store::salvage;
@@ -23,7 +23,7 @@ impl CheckCommand {
             Err(error) => return Err(error),
         };
         if global.json { print::json(&found) } else { print_findings(&found) }?;
-        Ok(outcome(&found))
+        Ok(conclusion(&found))
     }
 }
 
@@ -54,22 +54,22 @@ impl RepairCommand {
             reply.repairs.iter().try_for_each(|repair| print::line(format_args!("repaired: {repair}")))?;
             print_findings(&found)?;
         }
-        Ok(outcome(&found))
+        Ok(conclusion(&found))
     }
 }
 
 fn print_findings(found: &pb::CheckResponse) -> Result<()> {
     found.losses.iter().try_for_each(|loss| print::line(format_args!("lost: {loss}")))?;
     found.problems.iter().try_for_each(|problem| print::line(format_args!("damaged: {problem}")))?;
-    let versions = print::count(found.versions, "version");
-    let records = print::count(found.records, "journal record");
+    let versions = phrase::count(found.versions, "version");
+    let records = phrase::count(found.records, "journal record");
     let torn = match found.torn_writes {
         0 => String::new(),
-        writes => format!("; passed over {}", print::count(writes, "torn write")),
+        writes => format!("; passed over {}", phrase::count(writes, "torn write")),
     };
     print::line(format_args!("sound: {versions} and {records}{torn}"))
 }
 
-fn outcome(found: &pb::CheckResponse) -> Conclusion {
+fn conclusion(found: &pb::CheckResponse) -> Conclusion {
     if found.problems.is_empty() { Conclusion::Passed } else { Conclusion::Failed }
 }

@@ -53,7 +53,7 @@ pub(super) enum Holder {
 }
 
 /// A way to a store.
-pub(super) struct StoreClient {
+pub(super) struct StoreConnection {
     pub client: Client,
     /// Present if this process holds the store. Bulk data then need not be encoded as messages.
     pub owner: Option<Arc<Owner>>,
@@ -78,7 +78,7 @@ impl Global {
     }
 
     /// Reaches a store that must already exist.
-    pub fn connect(&self) -> Result<StoreClient> {
+    pub fn connect(&self) -> Result<StoreConnection> {
         if self.server.is_none() {
             self.directory().require_existing()?;
         }
@@ -86,7 +86,7 @@ impl Global {
     }
 
     /// Reaches the store, making it if need be.
-    pub fn connect_or_create(&self) -> Result<StoreClient> {
+    pub fn connect_or_create(&self) -> Result<StoreConnection> {
         let holder = match &self.server {
             Some(address) => {
                 Holder::Server(RUNTIME.block_on(Client::connect(address, &self.credential_files().read()?))?)
@@ -98,13 +98,13 @@ impl Global {
                 if self.memory.is_some() {
                     print::note("note: a server does this work, so its own `--memory` applies");
                 }
-                StoreClient { client, owner: None }
+                StoreConnection { client, owner: None }
             }
             Holder::Us(lock) => {
                 let directory = self.directory();
                 Stdout::defer_when(move || Lock::is_awaited(&directory));
                 let owner = Arc::new(Owner::of(Registry::open(lock, self.budget())?));
-                StoreClient { client: Client::of_owner(owner.clone()), owner: Some(owner) }
+                StoreConnection { client: Client::of_owner(owner.clone()), owner: Some(owner) }
             }
         })
     }
@@ -136,7 +136,7 @@ impl Global {
     }
 }
 
-impl StoreClient {
+impl StoreConnection {
     /// What a version reads and writes.
     pub fn signature(&self, reference: &str) -> Result<pb::GetSignatureResponse> {
         call(self.client.transform().get_signature(pb::GetSignatureRequest { reference: reference.to_owned() }))

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::calls::call;
 use super::connection::Global;
-use super::print;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::grpc::pb;
 
@@ -23,8 +23,8 @@ impl DeleteCommand {
         let request = pb::DeleteVersionRequest { reference: self.reference, force: self.force };
         let version = call(global.connect()?.client.registry().delete_version(request))?.version.unwrap_or_default();
         if global.json {
-            return print::line(print::version_json(&version));
+            return print::line(phrase::version_json(&version));
         }
-        print::line(format_args!("deleted {}", print::name(&version.pipeline, version.version, &version.digest)))
+        print::line(format_args!("deleted {}", phrase::name(&version.pipeline, version.version, &version.digest)))
     }
 }

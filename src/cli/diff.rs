@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::calls::call;
 use super::connection::Global;
-use super::print;
+use super::{phrase, print};
 use crate::error::{Result, some_of};
 use crate::grpc::{json, pb};
 
@@ -30,9 +30,9 @@ impl DiffCommand {
             .into_iter()
             .filter_map(|(sign, version)| Some((sign, version.as_ref()?)))
         {
-            let warning = print::labels_warning(version).map(|warning| format!("; {warning}")).unwrap_or_default();
-            let name = print::name(&version.pipeline, version.version, &version.digest);
-            print::line(format_args!("{sign} {name}, {}{warning}", print::count(version.rows, "row")))?;
+            let warning = phrase::labels_warning(version).map(|warning| format!("; {warning}")).unwrap_or_default();
+            let name = phrase::name(&version.pipeline, version.version, &version.digest);
+            print::line(format_args!("{sign} {name}, {}{warning}", phrase::count(version.rows, "row")))?;
         }
         let features = [
             (!diff.added_features.is_empty()).then(|| format!("added {}", some_of(&diff.added_features))),
@@ -48,7 +48,7 @@ impl DiffCommand {
             .into_iter()
             .filter(|(_, changes)| !changes.is_empty())
         {
-            let row = |change: Value| ["path", "before", "after"].map(|field| print::value(&change[field]));
+            let row = |change: Value| ["path", "before", "after"].map(|field| phrase::value(&change[field]));
             print::line("")?;
             print::table([title, "BEFORE", "AFTER"], changes.iter().map(json::to_json).map(row))?;
         }

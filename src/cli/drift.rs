@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::calls::call;
 use super::connection::Global;
 use super::ending::Conclusion;
-use super::{print, values};
+use super::{phrase, print, values};
 use crate::error::{Result, some_of};
 use crate::grpc::{pb, to_timestamp};
 
@@ -35,14 +35,14 @@ impl DriftCommand {
             print::json(&drift)?;
         } else {
             let version = drift.version.clone().unwrap_or_default();
-            let name = print::name(&version.pipeline, version.version, &version.digest);
-            let rows = print::count(drift.rows, "row");
+            let name = phrase::name(&version.pipeline, version.version, &version.digest);
+            let rows = phrase::count(drift.rows, "row");
             print::line(format_args!(
                 "{} ({rows}) against the training of {name} ({})",
                 drift.split,
-                print::count(version.rows, "row")
+                phrase::count(version.rows, "row")
             ))?;
-            print::labels_warning(&version)
+            phrase::labels_warning(&version)
                 .map_or(Ok(()), |warning| print::line(format_args!("The version {warning}.")))?;
             print::line("")?;
             print::table(
@@ -67,7 +67,7 @@ fn drift_row(column: &pb::ColumnDrift) -> [String; 8] {
         if from + to == 0.0 { String::new() } else { format!("{} → {}", percent(from), percent(to)) }
     };
     let moved = |one: &pb::CategoryMove| {
-        let name: String = print::category(&one.category).chars().take(24).collect();
+        let name: String = phrase::category(&one.category).chars().take(24).collect();
         format!("{name} {:+.1}", 100.0 * (one.share - one.training_share))
     };
     [

@@ -26,11 +26,11 @@ pub(super) enum Conclusion {
 pub(super) fn conclude(error_file: Option<&Path>, command: impl FnOnce() -> Result<Conclusion>) -> ExitCode {
     // It is opened first, so that its maker can remove it while a server runs on.
     let open = |path: &Path| File::options().write(true).open(path).context(Reason::Io, path.display());
-    let outcome = error_file.map(open).transpose().and_then(|error_file| {
-        let outcome = command();
-        print::finish().and(outcome).inspect_err(|error| error_file.into_iter().for_each(|file| record(error, file)))
+    let conclusion = error_file.map(open).transpose().and_then(|error_file| {
+        let conclusion = command();
+        print::finish().and(conclusion).inspect_err(|error| error_file.into_iter().for_each(|file| record(error, file)))
     });
-    match outcome {
+    match conclusion {
         Ok(Conclusion::Passed) => ExitCode::SUCCESS,
         Ok(Conclusion::Failed) => ExitCode::from(3),
         Err(error) if error.reason() == Reason::Cancelled && Stdout::is_closed() => ExitCode::from(141),

@@ -9,8 +9,8 @@ use super::calls::call;
 use super::connection::Global;
 use super::input::{self, Input};
 use super::messages::encode;
-use super::print;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
+use super::{phrase, print};
 use crate::error::{Reason, Result};
 use crate::files::{Rows, Wanted};
 use crate::frame::{ColumnSet, header};
@@ -34,7 +34,7 @@ impl ExplainCommand {
         let connection = global.connect()?;
         let wanted = input::wanted_by(&connection.signature(&self.reference)?);
         let rows_before = self.row.get() - 1;
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         let row = find_row(self.input.rows(&data, &wanted, &progress)?, &wanted, rows_before);
         progress.clear();
         let batch = encode([row].into_iter()).next().transpose()?.map(|(_, batch)| batch);
@@ -45,7 +45,7 @@ impl ExplainCommand {
         }
         print::line(format_args!("row {} through {}@{} ({})", self.row, reply.pipeline, reply.version, reply.digest))?;
         if !reply.labels_used.is_empty() {
-            print::line(format_args!("The version {}.", print::used_labels(&reply.labels_used)))?;
+            print::line(format_args!("The version {}.", phrase::used_labels(&reply.labels_used)))?;
         }
         print::line("")?;
         print::table(
@@ -73,7 +73,7 @@ fn find_row(all: impl Iterator<Item = Result<Rows>>, wanted: &Wanted, rows_befor
 }
 
 fn trace_rows(feature: &pb::FeatureTrace) -> impl Iterator<Item = [String; 6]> {
-    let cell = |value: &Value| if value.is_null() { "missing".to_owned() } else { print::value(value) };
+    let cell = |value: &Value| if value.is_null() { "missing".to_owned() } else { phrase::value(value) };
     feature.steps.iter().enumerate().map(move |(place, step)| {
         let name = if place == 0 { feature.name.clone() } else { String::new() };
         let fields = json::to_json(step);
@@ -82,7 +82,7 @@ fn trace_rows(feature: &pb::FeatureTrace) -> impl Iterator<Item = [String; 6]> {
             format!("{} {}", step.step, step.kind),
             step.column.clone(),
             cell(&fields["input"]),
-            print::value(&fields["statistics"]),
+            phrase::value(&fields["statistics"]),
             cell(&fields["output"]),
         ]
     })

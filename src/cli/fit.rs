@@ -13,8 +13,8 @@ use super::connection::Global;
 use super::input::Input;
 use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
-use super::progress::Meter;
-use super::{print, values};
+use super::progress::ProgressMeter;
+use super::{phrase, print, values};
 use crate::error::{Reason, Result};
 use crate::files::{Metadata, Output, Rows, Spool, Wanted, prefetch, read_text};
 use crate::frame::Features;
@@ -61,7 +61,7 @@ struct TrainingSink {
     output: Output,
     backlog: Arc<Backlog>,
     written: usize,
-    progress: Meter,
+    progress: ProgressMeter,
 }
 
 impl FitCommand {
@@ -86,7 +86,7 @@ impl FitCommand {
             .transpose()?;
         let connection = global.connect_or_create()?;
 
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         let backlog = Arc::new(Backlog::default());
         let wanted = Wanted { required: blueprint.columns(), kept: self.keep.clone(), missing, ..Wanted::default() };
         let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone()).peekable();
@@ -105,7 +105,7 @@ impl FitCommand {
 
         let moved = self.alias.as_ref().map_or(Ok(()), |alias| self.set_alias(&connection.client, alias, &mut version));
         let summary =
-            if global.json { print::version_json(&version).to_string() } else { print::stored(&version, is_new) };
+            if global.json { phrase::version_json(&version).to_string() } else { phrase::stored(&version, is_new) };
         if self.output.as_deref() == Some(Path::new("-")) {
             print::note(summary);
         } else {
@@ -200,7 +200,7 @@ impl Backlog {
     fn record(
         self: Arc<Self>,
         rows: impl Iterator<Item = Result<Rows>>,
-        progress: Meter,
+        progress: ProgressMeter,
     ) -> impl Iterator<Item = Result<Rows>> {
         let note = move |rows: Result<Rows>| {
             let rows = rows?;

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::calls::call;
 use super::connection::Global;
-use super::print;
+use super::{phrase, print};
 use crate::error::{Context, Reason, Result};
 use crate::grpc::{chunks, pb};
 
@@ -26,9 +26,9 @@ impl ImportCommand {
         let reply = call(global.connect_or_create()?.client.registry().import_version(tokio_stream::iter(chunks)))?;
         let version = reply.version.unwrap_or_default();
         if global.json {
-            print::line(print::version_json(&version))
+            print::line(phrase::version_json(&version))
         } else {
-            print::line(print::stored(&version, reply.created))
+            print::line(phrase::stored(&version, reply.created))
         }
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::input::Input;
 use super::print;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
 use crate::error::Result;
 use crate::files::{Wanted, prefetch};
 use crate::frame::ValueType;
@@ -24,7 +24,7 @@ impl InitCommand {
         let wanted =
             Wanted { required: vec![(self.target.clone(), ValueType::Category)], all: true, ..Wanted::default() };
         let mut starter = Starter::new(&self.target);
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         prefetch(self.input.rows(&self.input.open()?, &wanted, &progress)?, |rows| starter.push(&rows.batch))?;
         progress.clear();
         print::line(starter.finish()?.trim_end())

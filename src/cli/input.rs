@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use encoding_rs::Encoding;
 
-use super::progress::Meter;
-use super::{print, values};
+use super::progress::ProgressMeter;
+use super::{phrase, values};
 use crate::error::Result;
 use crate::files::{Data, DateOrder, Decimal, ReadOptions, Reader, Rows, Wanted};
 use crate::grpc::pb;
@@ -48,7 +48,7 @@ impl Input {
         &self,
         data: &Data,
         wanted: &Wanted,
-        progress: &Meter,
+        progress: &ProgressMeter,
     ) -> Result<impl Iterator<Item = Result<Rows>> + Send + use<>> {
         let Self { encoding, delimiter, decimal, date_order, .. } = *self;
         let mut reader = Reader::open(
@@ -63,7 +63,7 @@ impl Input {
             match &next {
                 Some(Ok(rows)) => progress.set(rows.progress),
                 None if reader.empty_rows() > 0 => {
-                    let rows = print::count(reader.empty_rows() as u64, "row");
+                    let rows = phrase::count(reader.empty_rows() as u64, "row");
                     progress.note(format_args!(
                         "note: skipped {rows} with no values at all. To keep one, write \"\" in a field"
                     ));

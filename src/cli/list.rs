@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::calls::call;
 use super::connection::Global;
-use super::print;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::grpc::{json, pb};
 
@@ -38,12 +38,12 @@ impl ListCommand {
             let notes = [
                 version.delete_time.map(|_| "deleted".to_owned()),
                 version.parent.map(|parent| format!("re-smoothed from {parent}")),
-                print::labels_warning(&version),
+                phrase::labels_warning(&version),
             ];
             [
                 version.version.to_string(),
-                print::short(&version.digest),
-                print::time(version.create_time),
+                phrase::short(&version.digest),
+                phrase::time(version.create_time),
                 version.rows.to_string(),
                 version.feature_count.to_string(),
                 version.aliases.join(" "),

@@ -31,6 +31,7 @@ mod input;
 mod messages;
 mod output;
 mod pages;
+mod phrase;
 mod print;
 mod progress;
 mod values;

@@ -6,8 +6,8 @@ use super::calls::upload;
 use super::connection::Global;
 use super::input::{self, Input};
 use super::messages::messages;
-use super::print;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::files::Wanted;
 use crate::grpc::{json, pb};
@@ -35,7 +35,7 @@ impl ObserveCommand {
         let data = self.input.open()?;
         let connection = global.connect()?;
         let version = connection.version(&self.reference)?;
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         let required = version.inputs.iter().map(Into::into).collect();
         let optional = version.target.iter().map(Into::into).collect();
         let wanted = Wanted { required, optional, ..input::wanted_by(&connection.signature(&self.reference)?) };
@@ -63,7 +63,7 @@ impl ObserveCommand {
             return print::line(value);
         }
         let verb = if changed { "now holds" } else { "already had these rows, and holds" };
-        let rows = print::count(split.rows, "row");
+        let rows = phrase::count(split.rows, "row");
         print::line(format_args!("the split {} {verb} {rows}, {} with labels", split.name, split.labelled_rows))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::calls::RUNTIME;
-use super::print;
+use super::{phrase, print};
 use crate::error::{Context, Reason, Result};
 use crate::files::{Metadata, Output, Replacement};
 
@@ -37,7 +37,7 @@ fn keep_apart(output: &Path, input: &Path) -> Result<()> {
 /// Completes an output.
 pub(super) fn finish(output: Output, metadata: &Metadata) -> Result<()> {
     if let guarded @ 1.. = output.finish(metadata)? {
-        let cells = print::count(guarded as u64, "cell");
+        let cells = phrase::count(guarded as u64, "cell");
         print::note(format_args!(
             "note: put ' before {cells} that a spreadsheet would run as a formula. Parquet and Arrow keep text as it is"
         ));

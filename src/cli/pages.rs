@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::calls::call;
-use super::connection::StoreClient;
+use super::connection::StoreConnection;
 use crate::error::Result;
 use crate::grpc::pb;
 
@@ -15,7 +15,7 @@ pub(super) struct Unsearched {
 }
 
 pub(super) fn for_each_page(
-    connection: &StoreClient,
+    connection: &StoreConnection,
     mut request: pb::ListRecordsRequest,
     mut each: impl FnMut(&[pb::Record]) -> Result<()>,
 ) -> Result<Unsearched> {

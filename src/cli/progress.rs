@@ -8,9 +8,9 @@ use super::print;
 
 /// A bar on standard error, drawn only on a terminal, and cleared when it is dropped.
 #[derive(Debug, Clone)]
-pub(super) struct Meter(ProgressBar);
+pub(super) struct ProgressMeter(ProgressBar);
 
-impl Meter {
+impl ProgressMeter {
     const STEPS: u64 = 1000;
 
     pub fn new() -> Self {

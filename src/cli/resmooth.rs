@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 
 use super::calls::call;
 use super::connection::Global;
-use super::{print, values};
+use super::{phrase, print, values};
 use crate::error::Result;
 use crate::grpc::{json, pb};
 
@@ -59,12 +59,12 @@ impl ResmoothCommand {
         let reply = call(global.connect()?.client.statistics().resmooth(request))?;
         let version = reply.version.unwrap_or_default();
         if global.json {
-            let mut value = print::version_json(&version);
+            let mut value = phrase::version_json(&version);
             value["encodings"] = reply.encodings.iter().map(json::to_json).collect();
             return print::line(value);
         }
-        print::line(print::stored(&version, reply.created))?;
-        if print::labels_warning(&version).is_none() {
+        print::line(phrase::stored(&version, reply.created))?;
+        if phrase::labels_warning(&version).is_none() {
             print::line("It used no labels but those of training.")?;
         }
         if reply.encodings.is_empty() {

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::connection::Global;
-use super::print;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::grpc::{json, pb};
 
@@ -18,20 +18,20 @@ impl ShowCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let version = global.connect()?.version(&self.reference)?;
         if global.json {
-            return print::line(print::version_json(&version));
+            return print::line(phrase::version_json(&version));
         }
         print::table(["", ""], facts(&version).filter(|[_, value]| !value.is_empty()))?;
         print::line("")?;
         if version.delete_time.is_some() {
-            return print::line(format_args!("{:#}", print::version_json(&version)["spec"]));
+            return print::line(format_args!("{:#}", phrase::version_json(&version)["spec"]));
         }
         let row = |step: &pb::FittedStep| {
             let columns = if let [column] = &step.columns[..] {
                 column.clone()
             } else {
-                print::value(&step.columns.clone().into())
+                phrase::value(&step.columns.clone().into())
             };
-            [step.step.to_string(), step.kind.clone(), columns, print::value(&json::to_json(step)["statistics"])]
+            [step.step.to_string(), step.kind.clone(), columns, phrase::value(&json::to_json(step)["statistics"])]
         };
         print::table(["STEP", "KIND", "COLUMN", "LEARNED"], version.steps.iter().map(row))
     }
@@ -44,7 +44,7 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
     let parent = version.resmoothing.as_ref().map(|how| {
         let parent = version
             .parent
-            .map_or_else(|| print::short(&how.parent_digest), |number| format!("{}@{number}", version.pipeline));
+            .map_or_else(|| phrase::short(&how.parent_digest), |number| format!("{}@{number}", version.pipeline));
         match &how.splits[..] {
             [] => format!("{parent}, with another smoothing"),
             splits => format!("{parent}, by {} with {}", json::word(how.method().as_str_name()), splits.join(", ")),
@@ -54,20 +54,20 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         ("version", format!("{}@{}", version.pipeline, version.version)),
         ("digest", version.digest.clone()),
         ("aliases", version.aliases.join(", ")),
-        ("created", format!("{} by {}", print::time(version.create_time), version.creator)),
-        ("deleted", print::time(version.delete_time)),
+        ("created", format!("{} by {}", phrase::time(version.create_time), version.creator)),
+        ("deleted", phrase::time(version.delete_time)),
         (
             "source",
-            format!("{}, {}", version.source, print::count(version.rows, "row")).trim_start_matches(", ").to_owned(),
+            format!("{}, {}", version.source, phrase::count(version.rows, "row")).trim_start_matches(", ").to_owned(),
         ),
         ("labels", list(&version.labels, |(key, value)| format!("{key}={value}"))),
         ("parent", parent.unwrap_or_default()),
-        ("warning", print::labels_warning(version).unwrap_or_default()),
+        ("warning", phrase::labels_warning(version).unwrap_or_default()),
         ("children", list(&version.children, u64::to_string)),
         (
             "splits",
             list(&version.splits, |split| {
-                format!("{} ({}, {} labelled)", split.name, print::count(split.rows, "row"), split.labelled_rows)
+                format!("{} ({}, {} labelled)", split.name, phrase::count(split.rows, "row"), split.labelled_rows)
             }),
         ),
         ("target", list(&version.target, |target| target.name.clone())),

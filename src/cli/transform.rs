@@ -11,8 +11,8 @@ use super::connection::Global;
 use super::input::{self, Input};
 use super::messages::{encode, in_parts};
 use super::output::{self, BATCH_CELLS};
-use super::print;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::files::{Metadata, Output, Rows, Wanted, prefetch};
 use crate::frame::ValueType;
@@ -77,7 +77,7 @@ impl TransformCommand {
 
         let mut wanted = Wanted { kept: self.keep, ..input::wanted_by(&version) };
         wanted.required.extend(self.entity.iter().map(|column| (column.clone(), ValueType::Category)));
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         let part = BATCH_CELLS / version.features.len().max(1);
         let rows = in_parts(self.input.rows(&data, &wanted, &progress)?, move |_| part);
         let order = TransformOrder {
@@ -178,17 +178,17 @@ impl AnswerSink {
 
     fn summary(&self, version: &pb::GetSignatureResponse) -> String {
         let pb::Receipt { request_id, pipeline, version: number, digest } = &self.receipt;
-        let rows = print::count(self.rows, "row");
-        let name = print::name(pipeline, *number, digest);
+        let rows = phrase::count(self.rows, "row");
+        let name = phrase::name(pipeline, *number, digest);
         let mut lines = vec![format!("transformed {rows} with {name} as request {}", print::harmless(request_id))];
         lines.extend(
             self.unseen
                 .iter()
-                .map(|(column, &rows)| format!("{column:?} had an unseen category in {}", print::count(rows, "row"))),
+                .map(|(column, &rows)| format!("{column:?} had an unseen category in {}", phrase::count(rows, "row"))),
         );
         lines.extend(
             (!version.labels_used.is_empty())
-                .then(|| format!("The version {}.", print::used_labels(&version.labels_used))),
+                .then(|| format!("The version {}.", phrase::used_labels(&version.labels_used))),
         );
         lines.join("\n")
     }

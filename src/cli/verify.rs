@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use clap::Args;
 
 use super::calls::upload;
-use super::connection::{Global, StoreClient};
+use super::connection::{Global, StoreConnection};
 use super::ending::Conclusion;
 use super::input::Input;
 use super::messages::messages;
 use super::pages::for_each_page;
-use super::print;
-use super::progress::Meter;
+use super::progress::ProgressMeter;
+use super::{phrase, print};
 use crate::error::Result;
 use crate::files::Wanted;
 use crate::frame::ValueType;
@@ -33,7 +33,7 @@ impl VerifyCommand {
     pub fn run(self, global: &Global) -> Result<Conclusion> {
         let data = self.input.open()?;
         let connection = global.connect()?;
-        let progress = Meter::new();
+        let progress = ProgressMeter::new();
         let first =
             pb::VerifyRequest { request_id: self.request, entity: self.entity.unwrap_or_default(), batch: None };
         let rows = self.input.rows(&data, &wanted(&connection, &first)?, &progress)?;
@@ -49,11 +49,11 @@ impl VerifyCommand {
             let record = verdict.record.unwrap_or_default();
             let served = format!(
                 "what {} served at {}",
-                print::name(&record.pipeline, record.version, &record.digest),
-                print::time(record.time)
+                phrase::name(&record.pipeline, record.version, &record.digest),
+                phrase::time(record.time)
             );
             print::line(match verdict.matches {
-                true => format!("match: the features of {} are {served}", print::count(verdict.rows, "row")),
+                true => format!("match: the features of {} are {served}", phrase::count(verdict.rows, "row")),
                 false => format!("MISMATCH with {served}: {}", verdict.difference),
             })?;
         }
@@ -63,7 +63,7 @@ impl VerifyCommand {
 
 /// The columns of every version that answered under this request id. Those that they all read
 /// are required.
-fn wanted(connection: &StoreClient, request: &pb::VerifyRequest) -> Result<Wanted> {
+fn wanted(connection: &StoreConnection, request: &pb::VerifyRequest) -> Result<Wanted> {
     let mut references = BTreeSet::new();
     let mut entity_columns = BTreeSet::new();
     let search = pb::ListRecordsRequest {

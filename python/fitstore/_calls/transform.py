@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fitstore import _arrow
-from fitstore._connection import WINDOW, Connection, Stream
+from fitstore._connection import Connection
 from fitstore._forms import form_of
+from fitstore._link import WINDOW, Stream
 from fitstore._transform import Job
 from fitstore.errors import LimitError
 from fitstore.results import Rows, Transformed

@@ -1,0 +1,94 @@
+//! Numbers, times and versions as a command words them.
+
+use serde_json::Value;
+
+use crate::grpc::{from_timestamp, json, pb};
+
+/// A count and its noun: `1 row`, `2 rows`.
+pub(super) fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A number to six significant digits. `--json` gives every digit.
+pub(super) fn number(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    match value.abs() {
+        size if size.is_nan() => "missing".to_owned(),
+        size if size < 1e15 && size.fract() == 0.0 => value.to_string(),
+        1e-5..1e15 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// A value from a message, briefly. An object is `name=value` pairs.
+pub(super) fn value(value: &Value) -> String {
+    const SHOWN: usize = 8;
+    let join = |parts: Vec<String>, separator| match parts.len().checked_sub(SHOWN) {
+        Some(more @ 1..) => format!("{}{separator}and {more} more", parts[..SHOWN].join(separator)),
+        _ => parts.join(separator),
+    };
+    let nested =
+        |inner: &Value| if inner.is_object() { format!("{{{}}}", self::value(inner)) } else { self::value(inner) };
+    match value {
+        Value::Null => "none".to_owned(),
+        Value::Number(value) => number(value.as_f64().unwrap_or_default()),
+        Value::String(text) => text.clone(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Array(items) => format!("[{}]", join(items.iter().map(nested).collect(), ", ")),
+        Value::Object(fields) => {
+            join(fields.iter().map(|(name, field)| format!("{name}={}", nested(field))).collect(), " ")
+        }
+    }
+}
+
+/// A message's time, to the millisecond.
+pub(super) fn time(time: Option<prost_types::Timestamp>) -> String {
+    time.and_then(|time| from_timestamp(time).ok()).map(|time| format!("{time:.3}")).unwrap_or_default()
+}
+
+/// Enough of a digest to use as a reference.
+pub(super) fn short(digest: &str) -> String {
+    digest.chars().take(15).collect()
+}
+
+/// A version's pinned reference and short digest.
+pub(super) fn name(pipeline: &str, version: u64, digest: &str) -> String {
+    match version {
+        0 => format!("{pipeline}@{} (a draft)", short(digest)),
+        _ => format!("{pipeline}@{version} ({})", short(digest)),
+    }
+}
+
+/// Says that a version learned from some splits' labels, if it did.
+pub(super) fn labels_warning(version: &pb::Version) -> Option<String> {
+    version.resmoothing.as_ref().filter(|how| how.used_labels).map(|how| used_labels(&how.splits))
+}
+
+/// Says that the labels of `splits` were used.
+pub(super) fn used_labels(splits: &[String]) -> String {
+    format!("used the labels of {}, which is no longer a fair test", splits.join(", "))
+}
+
+/// What `fit`, `resmooth` and `import` say of their version.
+pub(super) fn stored(version: &pb::Version, is_new: bool) -> String {
+    let features = count(version.feature_count.into(), "feature");
+    let rows = count(version.rows, "row");
+    let verb = if is_new { "stored" } else { "already stored as" };
+    let name = name(&version.pipeline, version.version, &version.digest);
+    let warning = labels_warning(version).map(|warning| format!("\nIt {warning}.")).unwrap_or_default();
+    format!("{verb} {name}: {features} from {rows}{warning}")
+}
+
+/// A category's text; the blank one is missing.
+pub(super) fn category(key: &str) -> &str {
+    if key.is_empty() { "(missing)" } else { key }
+}
+
+/// A version as JSON, with its spec as an object.
+pub(super) fn version_json(version: &pb::Version) -> Value {
+    let mut value = json::to_json(version);
+    if let Some(Value::String(spec)) = value.as_object_mut().and_then(|fields| fields.shift_remove("spec_json")) {
+        value["spec"] = serde_json::from_str(&spec).unwrap_or_default();
+    }
+    value
+}
