@@ -57,6 +57,8 @@ def test_a_silent_path_fails_its_call_and_the_next_one_reconnects(address, clien
         with pytest.raises(fitstore.UnavailableError) as caught:
             distant.transform("churn@prod", ROW, timeout=45)
         assert caught.value.reason == "UNAVAILABLE"
+        # gRPC fails the call just before it drops the connection, which a call in that moment would still use.
+        time.sleep(0.5)
         assert distant.transform("churn@prod", ROW).features == expected
     assert next(stream).features == expected, "the server accepted the pings of a client that was idle meanwhile"
 
