@@ -5,16 +5,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use fitstore::cancel::Cancel;
-use fitstore::digest::Digest;
 use fitstore::files::{Metadata, Output};
-use fitstore::frame::Dictionary;
-use fitstore::registry::{Call, Candidate, Housekeeper, Lineage, Reference, Registry};
-use fitstore::store::journal::{Entities, Record, Retention};
-use fitstore::store::{Directory, Lock};
+use fitstore_core::artifact::{Artifact, Lineage};
+use fitstore_core::cancel::Cancel;
+use fitstore_core::digest::Digest;
 use fitstore_core::fit::Fitter;
+use fitstore_core::frame::Dictionary;
 use fitstore_core::spec::{Blueprint, Spec};
 use fitstore_core::transform::Inputs;
+use fitstore_registry::Registry;
+use fitstore_registry::serving::Call;
+use fitstore_registry::store::journal::{Entities, Record, Retention};
+use fitstore_registry::store::{Directory, Lock};
+use fitstore_registry::versions::Reference;
 
 use crate::{Result, quantile, read, slices};
 
@@ -23,8 +26,10 @@ fn open(store: &Path) -> Result<Arc<Registry>> {
 }
 
 pub fn transform(data: &RecordBatch, rows: usize, store: &Path) -> Result<f64> {
-    let (registry, batches, mut times) = (open(store)?, slices(data, rows, 4096), Vec::new());
-    let housekeeper = Housekeeper::start(registry.clone(), Retention::default())?;
+    let registry = open(store)?;
+    let batches = slices(data, rows, 4096);
+    let mut times = Vec::new();
+    let housekeeper = registry.keep_house(Retention::default())?;
     for batch in batches.iter().cycle().take(50 + 2_000_000 / rows.max(100)) {
         let start = Instant::now();
         registry.begin(Call { reference: "clicks".into(), ..Call::default() })?.transform(batch)?;
@@ -37,11 +42,14 @@ pub fn transform(data: &RecordBatch, rows: usize, store: &Path) -> Result<f64> {
 /// Joins short batches and counts them, as a server does.
 pub fn traffic(data: &RecordBatch, rows: usize, store: &Path) -> Result<f64> {
     let registry = open(store)?;
-    let plan = registry.plan(&registry.resolve(Reference::parse("clicks")?)?)?;
-    let (batches, mut counts, mut times) = (slices(data, rows, 16_384), plan.fit().training().blank(), Vec::new());
+    let plan = registry.versions.plan(&registry.versions.resolve(Reference::parse("clicks")?)?)?;
+    let batches = slices(data, rows, 16_384);
+    let mut counts = plan.fit().training().blank();
+    let mut times = Vec::new();
     for joined in batches.chunks(128usize.div_ceil(rows)) {
         let read = joined.iter().map(|batch| Ok(plan.transform(batch)?.inputs)).collect::<Result<Vec<_>>>()?;
-        let (start, mut inputs) = (Instant::now(), Inputs::default());
+        let start = Instant::now();
+        let mut inputs = Inputs::default();
         read.into_iter().for_each(|more| inputs.append(more));
         counts.add(&inputs);
         times.push(start.elapsed().as_secs_f64() * 1e6 / joined.len() as f64);
@@ -64,11 +72,14 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(self) -> Result<f64> {
-        let (registry, data, spec) = (open(&self.store)?, read(&self.data)?, std::fs::read_to_string(&self.spec)?);
-        let (mut times, mut features) = (Vec::new(), Vec::new());
+        let registry = open(&self.store)?;
+        let data = read(&self.data)?;
+        let spec = std::fs::read_to_string(&self.spec)?;
+        let mut times = Vec::new();
+        let mut features = Vec::new();
         for _ in 0..7 {
             // Each fit goes to a new pipeline, so that it is really written.
-            let name = format!("fit-{}", registry.pipelines().len());
+            let name = format!("fit-{}", registry.versions.pipelines().len());
             features.clear();
             let start = Instant::now();
             let mut fitter = Fitter::new(Blueprint::new(Spec::parse(&spec)?)?, registry.settings(Cancel::default()));
@@ -76,9 +87,10 @@ impl Fit {
             let trained = fitter.finish()?;
             // The version is stored while the features are computed.
             let (stored, computed) = std::thread::scope(|scope| {
-                let stored =
-                    scope.spawn(|| registry.store(&name, Candidate::new(trained.plan().clone()), Lineage::default()));
-                let computed: fitstore::error::Result<_> =
+                let stored = scope.spawn(|| {
+                    registry.versions.store(&name, Artifact::new(trained.plan().clone()), Lineage::default())
+                });
+                let computed: fitstore_core::error::Result<_> =
                     trained.features(1 << 21).take(if self.no_features { 0 } else { usize::MAX }).collect();
                 (stored.join().expect("storing does not panic"), computed)
             });
@@ -96,7 +108,8 @@ impl Fit {
 
 /// Appends one-row records, `request-N` for the entity `customer-N`, and indexes them.
 pub fn fill_journal(store: &Path, records: u64) -> Result<()> {
-    let (registry, digest) = (open(store)?, Digest::of(b""));
+    let registry = open(store)?;
+    let digest = Digest::of(b"");
     for number in 0..records {
         let keys = Dictionary::of([format!("customer-{number}").as_str()])?;
         registry.journal().append(Record {

@@ -1,12 +1,12 @@
 //! `alias`.
 
 use clap::{Args, Subcommand};
+use fitstore_core::error::Result;
 use jiff::Timestamp;
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print, values};
-use crate::error::Result;
 use crate::grpc::{json, pb, to_timestamp};
 
 #[derive(Debug, Subcommand)]

@@ -1,13 +1,13 @@
 //! `audit`.
 
 use clap::Args;
+use fitstore_core::error::{Reason, Result};
 use jiff::Timestamp;
 
 use super::connection::Global;
 use super::ending::Conclusion;
 use super::pages::{Unsearched, for_each_page};
 use super::{phrase, print, values};
-use crate::error::{Reason, Result};
 use crate::grpc::{pb, to_timestamp};
 
 #[derive(Debug, Args)]

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_registry::store::Restore;
 use futures_util::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tonic::Streaming;
@@ -11,9 +13,7 @@ use super::calls::RUNTIME;
 use super::connection::Global;
 use super::ending::Conclusion;
 use super::print;
-use crate::error::{Context, Reason, Result};
 use crate::grpc::pb;
-use crate::store::Restore;
 
 #[derive(Debug, Args)]
 pub(super) struct BackupCommand {

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use fitstore_core::error::Result;
 use futures_util::stream::{BoxStream, StreamExt};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tonic::{Response, Status};
 
-use crate::error::Result;
 use crate::grpc::Upload;
 
 /// It is never shut down, so that no unfinished call can hold up the end of the process.

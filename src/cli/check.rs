@@ -1,14 +1,14 @@
 //! `check`, and `repair`, which ends with one.
 
 use clap::Args;
+use fitstore_core::error::{Reason, Result};
+use fitstore_registry::store::salvage;
 
 use super::calls::call;
 use super::connection::{Global, Holder};
 use super::ending::Conclusion;
 use super::{phrase, print};
-use crate::error::{Reason, Result};
 use crate::grpc::pb;
-use crate::store::salvage;
 
 #[derive(Debug, Args)]
 pub(super) struct CheckCommand {}
@@ -18,6 +18,9 @@ impl CheckCommand {
         let found = match global.connect() {
             Ok(connection) => call(connection.client.registry().check(pb::CheckRequest {}))?,
             Err(error) if error.reason() == Reason::Damaged => {
+                if !global.json {
+                    return print::line(format_args!("damaged: {error}")).map(|()| Conclusion::Failed);
+                }
                 pb::CheckResponse { problems: vec![error.to_string()], ..Default::default() }
             }
             Err(error) => return Err(error),

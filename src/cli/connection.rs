@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use clap::Args;
+use fitstore_core::error::Result;
+use fitstore_registry::store::{Directory, Lock};
+use fitstore_registry::{Budget, Registry};
 
 use super::calls::{RUNTIME, call};
 use super::print;
-use crate::error::Result;
 use crate::files::Stdout;
 use crate::grpc::{Client, CredentialFiles, pb};
-use crate::registry::{Budget, Registry};
 use crate::service::Owner;
-use crate::store::{Directory, Lock};
 
 /// The options of every command.
 #[derive(Debug, Args)]
@@ -65,7 +65,7 @@ impl Global {
     }
 
     pub fn budget(&self) -> Budget {
-        self.memory.map_or(Budget::default(), |size| Budget { fit: size.as_u64() as usize, ..Budget::default() })
+        self.memory.map_or(Budget::default(), |size| Budget { work: size.as_u64() as usize, ..Budget::default() })
     }
 
     pub fn credential_files(&self) -> CredentialFiles {

@@ -1,11 +1,11 @@
 //! `delete`.
 
 use clap::Args;
+use fitstore_core::error::Result;
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::grpc::pb;
 
 #[derive(Debug, Args)]

@@ -1,12 +1,12 @@
 //! `diff`.
 
 use clap::Args;
+use fitstore_core::error::{Result, some_of};
 use serde_json::Value;
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print};
-use crate::error::{Result, some_of};
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]

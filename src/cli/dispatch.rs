@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use fitstore_core::error::Result;
 use tracing_subscriber::EnvFilter;
 
 use super::connection::Global;
@@ -14,7 +15,6 @@ use super::{
     alias, audit, backup, check, delete, diff, drift, explain, export, fit, health, import, init, list, observe,
     report, resmooth, serve, show, transform, verify, worker,
 };
-use crate::error::Result;
 
 /// Fits feature transformers, keeps every fit as an immutable version, and serves them over gRPC.
 ///

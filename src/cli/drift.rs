@@ -1,13 +1,13 @@
 //! `drift`.
 
 use clap::Args;
+use fitstore_core::error::{Result, some_of};
 use jiff::Timestamp;
 
 use super::calls::call;
 use super::connection::Global;
 use super::ending::Conclusion;
 use super::{phrase, print, values};
-use crate::error::{Result, some_of};
 use crate::grpc::{pb, to_timestamp};
 
 #[derive(Debug, Args)]

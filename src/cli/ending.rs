@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
+use fitstore_core::error::{Context, Error, Reason, Result};
 use serde_json::json;
 use tonic::Status;
 use tonic_types::StatusExt;
 
 use super::print;
-use crate::error::{Context, Error, Reason, Result};
 use crate::files::Stdout;
 
 /// How a command that ran to its end went.

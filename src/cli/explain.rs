@@ -3,17 +3,17 @@
 use std::num::NonZeroUsize;
 
 use clap::Args;
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::frame::{ColumnSet, header};
 use serde_json::Value;
 
 use super::calls::call;
 use super::connection::Global;
-use super::input::{self, Input};
+use super::input::{self, InputFile};
 use super::messages::encode;
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::error::{Reason, Result};
 use crate::files::{Rows, Wanted};
-use crate::frame::{ColumnSet, header};
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]
@@ -22,7 +22,7 @@ pub(super) struct ExplainCommand {
     #[arg(value_name = "REF")]
     reference: String,
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// The row to trace, from 1 and without the header
     #[arg(long, default_value = "1", value_name = "N")]
     row: NonZeroUsize,

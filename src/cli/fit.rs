@@ -6,21 +6,22 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
 use clap::Args;
+use fitstore_core::artifact::Lineage;
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::frame::Features;
+use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_registry::versions::{check_alias_name, check_name};
 use parking_lot::Mutex;
 
 use super::calls::{call, upload};
 use super::connection::Global;
-use super::input::Input;
+use super::input::InputFile;
 use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print, values};
-use crate::error::{Reason, Result};
 use crate::files::{Metadata, Output, Rows, Spool, Wanted, prefetch, read_text};
-use crate::frame::Features;
 use crate::grpc::{Client, decode_arrow, pb};
-use crate::pipeline::{Blueprint, Spec};
-use crate::registry::{Lineage, check_alias_name, check_name};
 use crate::service::{FitOrder, Keeping, Owner, to};
 
 #[derive(Debug, Args)]
@@ -28,7 +29,7 @@ pub(super) struct FitCommand {
     /// The pipeline to add a version to
     name: String,
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// The steps to fit, as TOML or JSON
     #[arg(long, value_name = "FILE")]
     spec: PathBuf,

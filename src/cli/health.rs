@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use fitstore_core::error::{Reason, Result};
 use serde_json::json;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -10,7 +11,6 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use super::calls::RUNTIME;
 use super::connection::Global;
 use super::print;
-use crate::error::{Reason, Result};
 use crate::grpc::{Client, REASON_KEY, service_name};
 use crate::service::Probe;
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use clap::Args;
+use fitstore_core::error::{Context, Reason, Result};
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print};
-use crate::error::{Context, Reason, Result};
 use crate::grpc::{chunks, pb};
 
 #[derive(Debug, Args)]

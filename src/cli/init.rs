@@ -1,19 +1,19 @@
 //! `init`.
 
 use clap::Args;
+use fitstore_core::error::Result;
+use fitstore_core::frame::ValueType;
+use fitstore_core::spec::Starter;
 
-use super::input::Input;
+use super::input::InputFile;
 use super::print;
 use super::progress::ProgressMeter;
-use crate::error::Result;
 use crate::files::{Wanted, prefetch};
-use crate::frame::ValueType;
-use crate::starter::Starter;
 
 #[derive(Debug, Args)]
 pub(super) struct InitCommand {
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// The column to predict
     #[arg(long, value_name = "COL")]
     target: String,

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use encoding_rs::Encoding;
+use fitstore_core::error::Result;
 
 use super::progress::ProgressMeter;
 use super::{phrase, values};
-use crate::error::Result;
 use crate::files::{Data, DateOrder, Decimal, ReadOptions, Reader, Rows, Wanted};
 use crate::grpc::pb;
 
 /// A file of rows, and how to read it.
 #[derive(Debug, clap::Args)]
-pub(super) struct Input {
+pub(super) struct InputFile {
     /// Parquet or Arrow by extension, a directory of Parquet parts, or delimited text; `-` is standard input
     pub data: PathBuf,
     /// The text's encoding, such as cp1252 or cp949 [default: utf-8]
@@ -37,7 +37,7 @@ pub(super) struct Input {
 
 const TEXT: &str = "Delimited text";
 
-impl Input {
+impl InputFile {
     /// Opens the file. Do this before taking the store: see [`Data::open`].
     pub fn open(&self) -> Result<Data> {
         Data::open(&self.data)

@@ -1,12 +1,12 @@
 //! `list`.
 
 use clap::Args;
+use fitstore_core::error::Result;
 use serde_json::Value;
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]

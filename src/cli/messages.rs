@@ -2,11 +2,11 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::limits;
 
-use crate::error::{Context, Reason, Result};
 use crate::files::Rows;
 use crate::grpc::pb;
-use crate::limits;
 
 /// Each of `rows` as one or more batch messages, with the rows that each holds.
 pub(super) fn encode(rows: impl Iterator<Item = Result<Rows>>) -> impl Iterator<Item = Result<(Rows, pb::Batch)>> {

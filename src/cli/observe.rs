@@ -1,14 +1,14 @@
 //! `observe`.
 
 use clap::Args;
+use fitstore_core::error::Result;
 
 use super::calls::upload;
 use super::connection::Global;
-use super::input::{self, Input};
+use super::input::{self, InputFile};
 use super::messages::messages;
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::files::Wanted;
 use crate::grpc::{json, pb};
 
@@ -18,7 +18,7 @@ pub(super) struct ObserveCommand {
     #[arg(value_name = "REF")]
     reference: String,
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// The split's name, such as `test`. If DATA has the target column, its labels are recorded too
     #[arg(long)]
     split: String,

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use fitstore_core::error::{Context, Reason, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::calls::RUNTIME;
 use super::{phrase, print};
-use crate::error::{Context, Reason, Result};
 use crate::files::{Metadata, Output, Replacement};
 
 /// The features that a command computes or sends at a time: 16 MiB.

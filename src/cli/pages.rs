@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use fitstore_core::error::Result;
+
 use super::calls::call;
 use super::connection::StoreConnection;
-use crate::error::Result;
 use crate::grpc::pb;
 
 /// What a search could not look at.

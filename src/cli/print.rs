@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use comfy_table::presets::NOTHING;
+use fitstore_core::error::{Context, Reason, Result};
 use prost::Name;
 
 use super::phrase::{category, number};
-use crate::error::{Context, Reason, Result};
 use crate::files::Stdout;
 use crate::grpc::{json, pb};
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use fitstore_core::error::Result;
 
 use super::calls::call;
 use super::connection::Global;
 use super::output;
-use crate::error::Result;
 use crate::grpc::pb;
 
 #[derive(Debug, Args)]

@@ -1,11 +1,11 @@
 //! `resmooth`.
 
 use clap::{Args, ValueEnum};
+use fitstore_core::error::Result;
 
 use super::calls::call;
 use super::connection::Global;
 use super::{phrase, print, values};
-use crate::error::Result;
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]

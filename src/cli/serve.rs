@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
+use fitstore_core::error::{Reason, Result};
+use fitstore_registry::store::journal::Retention;
+use fitstore_registry::versions::check_name;
+use fitstore_registry::{Budget, Registry};
 
 use super::calls::RUNTIME;
 use super::connection::{Global, Holder};
 use super::{print, values};
-use crate::error::{Reason, Result};
-use crate::registry::{Budget, Registry, check_name};
 use crate::server::{
-    Encryption, Hub, Link, Reloader, Server, ServerOptions, ServerTls, TlsFiles, TokenFiles, keep_reloading,
+    Encryption, Link, Reloader, Server, ServerOptions, ServerTls, TlsFiles, TokenFiles, Upstream, keep_reloading,
     return_free_memory, shutdown,
 };
 use crate::service::{Capacity, Role};
-use crate::store::journal::Retention;
 
 #[derive(Debug, Args)]
 pub(super) struct ServeCommand {
@@ -163,7 +164,11 @@ impl ServeCommand {
             },
             retention: Retention { age: self.retain_for, bytes: self.retain_size.map(|size| size.as_u64()) },
             drain: self.drain,
-            hub: link.map(|link| Hub { link, pipelines: self.pipelines.clone() }),
+            hub: self.follow.clone().zip(link).map(|(address, link)| Upstream {
+                address,
+                link,
+                pipelines: self.pipelines.clone(),
+            }),
         };
         options.check().map(|()| options)
     }

@@ -1,10 +1,10 @@
 //! `show`.
 
 use clap::Args;
+use fitstore_core::error::Result;
 
 use super::connection::Global;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]

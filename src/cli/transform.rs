@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use clap::Args;
+use fitstore_core::error::Result;
+use fitstore_core::frame::ValueType;
 
 use super::calls::upload;
 use super::connection::Global;
-use super::input::{self, Input};
+use super::input::{self, InputFile};
 use super::messages::{encode, in_parts};
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::files::{Metadata, Output, Rows, Wanted, prefetch};
-use crate::frame::ValueType;
 use crate::grpc::{Client, decode_arrow, json, pb};
 use crate::service::{Owner, TransformOrder, to};
 
@@ -25,7 +25,7 @@ pub(super) struct TransformCommand {
     #[arg(value_name = "REF")]
     reference: String,
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// Write here, in the format of its extension, and not to standard output as CSV
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use encoding_rs::Encoding;
+use fitstore_core::frame::parse_instant;
 use jiff::{Span, SpanRelativeTo, Timestamp};
-
-use crate::frame::parse_instant;
 
 /// An ISO 8601 time, in UTC unless it has an offset, or how long ago, such as `24h` or `7d`.
 pub(super) fn time(text: &str) -> Result<Timestamp, String> {

@@ -3,24 +3,24 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
+use fitstore_core::error::Result;
+use fitstore_core::frame::ValueType;
 
 use super::calls::upload;
 use super::connection::{Global, StoreConnection};
 use super::ending::Conclusion;
-use super::input::Input;
+use super::input::InputFile;
 use super::messages::messages;
 use super::pages::for_each_page;
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::error::Result;
 use crate::files::Wanted;
-use crate::frame::ValueType;
 use crate::grpc::pb;
 
 #[derive(Debug, Args)]
 pub(super) struct VerifyCommand {
     #[command(flatten)]
-    input: Input,
+    input: InputFile,
     /// The request whose input DATA is
     #[arg(long, value_name = "ID")]
     request: String,

@@ -10,11 +10,14 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use clap::Subcommand;
-use fitstore_core::artifact::Export;
+use fitstore_core::artifact::{Artifact, Export, Lineage};
+use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::fit::rounds::{Advanced, Partial, Progress};
 use fitstore_core::fit::{ROW_HASH, Settings};
+use fitstore_core::frame::{FeatureNames, Features};
 use fitstore_core::monitor::Observer;
 use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_registry::versions::check_name;
 use serde_json::json;
 use tonic::Status;
 use tonic_types::StatusExt;
@@ -22,10 +25,7 @@ use tonic_types::StatusExt;
 use super::connection::Global;
 use super::output::{BATCH_CELLS, write_file};
 use super::print;
-use crate::error::{Context, Reason, Result};
 use crate::files::read_text;
-use crate::frame::{FeatureNames, Features};
-use crate::registry::{Candidate, Lineage, check_name};
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Worker {
@@ -69,7 +69,7 @@ impl Worker {
     }
 
     fn work(self, global: &Global) -> Result<()> {
-        let settings = Settings::alone(global.budget().fit);
+        let settings = Settings::alone(global.budget().work);
         let job = |path: &Path| Progress::from_bytes(&read(path)?);
         let version = |path: &Path| Export::from_bytes(read(path)?).map(|export| export.artifact);
         let partials =
@@ -92,7 +92,8 @@ impl Worker {
                     Advanced::Again(progress) => write_file(&path, &progress.to_bytes()),
                     Advanced::Done(progress, training) => {
                         write_file(&path, &progress.to_bytes())?;
-                        write_file(&export, &Candidate::new(training.plan().clone()).export(pipeline, lineage))?;
+                        let artifact = Artifact::new(training.plan().clone());
+                        write_file(&export, &Export { pipeline, lineage, artifact }.to_bytes())?;
                         let features: Vec<&String> = training.plan().names().iter().collect();
                         print::line(json!({ "features": features, "tally": progress.tally() }))
                     }

@@ -1,8 +1,7 @@
 //! What the reader of each format gives.
 
 use arrow_array::RecordBatch;
-
-use crate::error::Result;
+use fitstore_core::error::Result;
 
 /// A format's batches. There is always at least one, if only to give the columns' names.
 pub(super) trait Batches: Send {

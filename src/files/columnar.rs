@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader, StringArray};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
+use fitstore_core::error::{Context, Reason, Result};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use rayon::prelude::*;
@@ -13,7 +14,6 @@ use rayon::prelude::*;
 use super::batches::Batches;
 use super::data::{Data, Part};
 use super::wanted::Wanted;
-use crate::error::{Context, Reason, Result};
 
 /// The rows in a batch of `columns`: about two million cells.
 fn batch_rows(columns: usize) -> usize {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fitstore_core::error::{Context, Reason, Result};
 use parquet::file::reader::{ChunkReader, Length};
 use twox_hash::XxHash3_128;
 
 use super::format::FileFormat;
-use crate::error::{Context, Reason, Result};
 
 /// Some rows to read.
 #[derive(Debug, Clone)]

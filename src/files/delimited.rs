@@ -14,6 +14,8 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fitstore_core::error::{Context, Error, Reason, Result};
+use fitstore_core::limits;
 use flate2::read::MultiGzDecoder;
 use rayon::prelude::*;
 
@@ -23,8 +25,6 @@ use super::header::{Header, find_header};
 use super::options::ReadOptions;
 use super::tokenizer::{Lexed, Tokenizer, whole_lines};
 use super::wanted::Wanted;
-use crate::error::{Context, Error, Reason, Result};
-use crate::limits;
 
 const PIECE_BYTES: usize = 4 << 20;
 const MOST_PIECES: usize = 16;

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
+use fitstore_core::frame::loose_name;
+
 use super::options::{Decimal, ReadOptions};
 use super::tokenizer::{Lexed, Tokenizer};
 use super::wanted::Wanted;
-use crate::frame::loose_name;
 
 /// Titles and notes may take this many lines above the header.
 const DEEPEST: usize = 100;

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use fitstore_core::error::{Context, Error, Reason, Result};
+use fitstore_core::frame::{Missing, ValueType, loose_name, parse_number};
 use jiff::civil::{Date, Time};
 
 use super::options::{DateOrder, Decimal, ReadOptions};
 use super::wanted::Wanted;
-use crate::error::{Context, Error, Reason, Result};
-use crate::frame::{Missing, ValueType, loose_name, parse_number};
 
 /// One of the two ways to read a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

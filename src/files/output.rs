@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
+use fitstore_core::error::{Context, Reason, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -17,7 +18,6 @@ use super::replacement::Replacement;
 use super::stdout::Stdout;
 use super::write_csv::CsvWriter;
 use super::write_parquet::ParquetWriter;
-use crate::error::{Context, Reason, Result};
 
 type Destination = Box<dyn Write + Send>;
 

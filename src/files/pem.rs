@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use fitstore_core::error::{Error, Reason, Result};
 use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
 use super::text::FileTexts;
-use crate::error::{Error, Reason, Result};
 
 /// The authorities in `path`, of which there must be one that can be used.
 pub fn read_authorities(path: &Path, texts: &FileTexts) -> Result<RootCertStore> {

@@ -1,6 +1,6 @@
 //! Overlaps producing batches with consuming them.
 
-use crate::error::Result;
+use fitstore_core::error::Result;
 
 /// Gives each of `items` to `consume`, while another thread produces the next. Stops at the
 /// first error of either.

@@ -1,6 +1,8 @@
 //! Reads the columns that a command wants from DATA of any format.
 
 use arrow_array::RecordBatch;
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::frame::{ColumnSet, header};
 
 use super::batches::Batches;
 use super::data::Data;
@@ -9,8 +11,6 @@ use super::locale::Locale;
 use super::options::ReadOptions;
 use super::wanted::Wanted;
 use super::{columnar, delimited};
-use crate::error::{Context, Reason, Result};
-use crate::frame::{ColumnSet, header};
 
 /// The next rows of a file.
 #[derive(Debug, Clone)]

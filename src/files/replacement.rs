@@ -5,9 +5,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use fitstore_core::error::{Context, Reason, Result};
 use tempfile::TempPath;
-
-use crate::error::{Context, Reason, Result};
 
 /// A file being written beside the one that it will replace. Dropping it leaves that one as it was.
 #[derive(Debug)]

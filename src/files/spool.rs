@@ -7,9 +7,9 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, SchemaRef};
+use fitstore_core::error::{Context, Reason, Result};
 
 use super::conform::conform;
-use crate::error::{Context, Reason, Result};
 
 const FAILURE: &str = "cannot hold the kept columns in a temporary file";
 

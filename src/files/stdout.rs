@@ -15,9 +15,9 @@ use rustix::fs::FileType;
 const PIPE_ROOM: usize = 4096;
 const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-static FLOW: Mutex<Flow> = Mutex::new(Flow::Direct);
+static FLOW: Mutex<Route> = Mutex::new(Route::Direct);
 
-enum Flow {
+enum Route {
     Direct,
     /// Says whether another process is waiting for this one.
     Watching(Box<dyn Fn() -> bool + Send>),
@@ -33,14 +33,14 @@ impl Stdout {
     pub fn defer_when(is_awaited: impl Fn() -> bool + Send + 'static) {
         let kind = rustix::fs::fstat(io::stdout()).map(|stat| FileType::from_raw_mode(stat.st_mode));
         let mut flow = FLOW.lock();
-        if matches!(kind, Ok(FileType::Fifo | FileType::Socket)) && matches!(*flow, Flow::Direct) {
-            *flow = Flow::Watching(Box::new(is_awaited));
+        if matches!(kind, Ok(FileType::Fifo | FileType::Socket)) && matches!(*flow, Route::Direct) {
+            *flow = Route::Watching(Box::new(is_awaited));
         }
     }
 
     /// Writes whatever was put off. Nothing must be held by now.
     pub fn finish() -> io::Result<()> {
-        let Flow::Deferring(mut file) = std::mem::replace(&mut *FLOW.lock(), Flow::Direct) else { return Ok(()) };
+        let Route::Deferring(mut file) = std::mem::replace(&mut *FLOW.lock(), Route::Direct) else { return Ok(()) };
         file.rewind()?;
         io::copy(&mut file, &mut Self).map(drop)
     }
@@ -56,13 +56,13 @@ impl Write for Stdout {
         let mut flow = FLOW.lock();
         loop {
             match &mut *flow {
-                Flow::Direct => return Ok(rustix::io::write(io::stdout(), bytes)?),
-                Flow::Deferring(file) => return file.write(bytes),
-                Flow::Watching(_) if !events(&LOOK_EVERY).is_empty() => {
+                Route::Direct => return Ok(rustix::io::write(io::stdout(), bytes)?),
+                Route::Deferring(file) => return file.write(bytes),
+                Route::Watching(_) if !events(&LOOK_EVERY).is_empty() => {
                     return Ok(rustix::io::write(io::stdout(), &bytes[..bytes.len().min(PIPE_ROOM)])?);
                 }
-                Flow::Watching(is_awaited) if is_awaited() => *flow = Flow::Deferring(tempfile::tempfile()?),
-                Flow::Watching(_) => {}
+                Route::Watching(is_awaited) if is_awaited() => *flow = Route::Deferring(tempfile::tempfile()?),
+                Route::Watching(_) => {}
             }
         }
     }

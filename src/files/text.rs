@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, Reason, Result};
+use fitstore_core::error::{Context, Reason, Result};
 
 /// A small text file, such as a spec. A byte order mark says how it is encoded; otherwise UTF-8.
 pub fn read_text(path: &Path) -> Result<String> {

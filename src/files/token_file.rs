@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use crate::error::{Error, Reason, Result};
+use fitstore_core::error::{Error, Reason, Result};
 
 const SHORTEST_TOKEN: usize = 16;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::frame::{ValueType, loose_name};
+use fitstore_core::frame::{ValueType, loose_name};
 
 /// The columns to read. They also identify a text file's header line and delimiter.
 #[derive(Debug, Clone, Default)]

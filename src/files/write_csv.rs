@@ -7,9 +7,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Float64Array, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, Schema};
+use fitstore_core::frame::in_utc;
 use rayon::prelude::*;
-
-use crate::frame::in_utc;
 
 /// The cells that one thread formats at a time.
 const TASK_CELLS: usize = 1 << 15;

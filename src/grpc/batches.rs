@@ -5,17 +5,17 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, RecordBatch, StringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Schema};
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::frame::Features;
+use fitstore_core::limits;
 
 use super::arrow::{decode_arrow, encode_arrow};
 use super::pb;
-use crate::error::{Context, Reason, Result};
-use crate::frame::Features;
-use crate::limits;
 use crate::service::EncodedRows;
 
 /// The form that a batch came in, and that its features go back in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum BatchForm {
     Plain,
     Arrow,
 }
@@ -26,19 +26,19 @@ impl pb::Batch {
         Ok(Self { columns: Vec::new(), arrow_ipc: encode_arrow(batch)? })
     }
 
-    pub(super) fn form(&self) -> Form {
-        if self.arrow_ipc.is_empty() { Form::Plain } else { Form::Arrow }
+    pub(super) fn form(&self) -> BatchForm {
+        if self.arrow_ipc.is_empty() { BatchForm::Plain } else { BatchForm::Arrow }
     }
 
     /// Its rows.
     pub fn into_rows(self) -> Result<RecordBatch> {
         limits::COLUMNS.check(self.columns.len())?;
         match (self.form(), self.columns.is_empty()) {
-            (Form::Arrow, true) => decode_arrow(self.arrow_ipc),
-            (Form::Arrow, false) => {
+            (BatchForm::Arrow, true) => decode_arrow(self.arrow_ipc),
+            (BatchForm::Arrow, false) => {
                 Err(Reason::InvalidRequest.because("a batch has `columns` or `arrow_ipc`, not both"))
             }
-            (Form::Plain, _) => {
+            (BatchForm::Plain, _) => {
                 let decode = |mut column: pb::Column| {
                     let name = std::mem::take(&mut column.name);
                     column.into_array().map_err(|error| error.in_column(&name)).map(|array| (name, array))
@@ -78,7 +78,7 @@ pub(super) fn to_batch(columns: Vec<(String, ArrayRef)>) -> Result<RecordBatch> 
     RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays).context(Reason::InvalidRequest, "bad batch")
 }
 
-impl pb::Texts {
+impl pb::PackedTexts {
     pub(super) fn into_array(mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         self.ends.insert(0, 0);
         let array = StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.bytes.into(), nulls);
@@ -130,12 +130,12 @@ impl pb::Column {
 }
 
 impl pb::Features {
-    pub(super) fn new(features: &Features, form: Form) -> Result<Self> {
+    pub(super) fn new(features: &Features, form: BatchForm) -> Result<Self> {
         let named =
             Self { names: features.names().iter().cloned().collect(), rows: features.rows() as u64, ..Self::default() };
         Ok(match form {
-            Form::Plain => Self { values: features.row_major(), ..named },
-            Form::Arrow => Self { arrow_ipc: encode_arrow(&features.to_batch())?, ..named },
+            BatchForm::Plain => Self { values: features.row_major(), ..named },
+            BatchForm::Arrow => Self { arrow_ipc: encode_arrow(&features.to_batch())?, ..named },
         })
     }
 }

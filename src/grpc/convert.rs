@@ -1,15 +1,18 @@
 //! What the use cases give, as messages.
 
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::frame::ValueType;
+use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove};
+use fitstore_core::steps::target_encoding::Method;
+use fitstore_core::transform::{FeatureTrace, StepTrace};
+use fitstore_registry::splits::SplitRecord;
+use fitstore_registry::upkeep::Findings;
+use fitstore_registry::versions::AliasAction;
 use jiff::Timestamp;
 
 use super::json::{to_struct, to_value};
 use super::pb;
-use crate::error::{Context, Reason, Result};
-use crate::frame::ValueType;
-use crate::pipeline::{Change, ColumnDrift, EncodingMove, FeatureTrace, StepTrace};
-use crate::registry::{AliasAction, Findings, SplitRecord};
 use crate::service::{Description, Hit, Listing, ResolvedMove, Substance, Transforming, Verification};
-use crate::steps::target::Method;
 
 /// A time as a message.
 pub fn to_timestamp(time: Timestamp) -> prost_types::Timestamp {

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::spec::Spec;
 use prost::{Message, Name};
 use prost_reflect::{DescriptorPool, DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, SerializeOptions};
 use prost_types::value::Kind as ValueKind;
 use serde_json::Value;
 
 use super::DESCRIPTORS;
-use crate::error::{Context, Reason, Result};
-use crate::pipeline::Spec;
 
 static POOL: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("build.rs wrote the descriptors"));

@@ -2,6 +2,6 @@
 
 #![allow(missing_docs, clippy::doc_lazy_continuation)]
 
-pub use super::wire::{Batch, Column, Features, Texts};
+pub use super::wire::{Batch, Column, Features, PackedTexts};
 
 tonic::include_proto!("fitstore.v1");

@@ -4,12 +4,11 @@
 //! takes several times as long as the transform itself. These read and write the same bytes.
 
 use bytes::{Buf, BufMut, Bytes};
+use fitstore_core::limits;
 use prost::encoding::{
     self as coding, DecodeContext, WireType, decode_varint, encode_key, encode_varint, encoded_len_varint,
 };
 use prost::{DecodeError, Message};
-
-use crate::limits;
 
 /// `fitstore.v1.Batch`: either plain columns or Arrow bytes.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -30,7 +29,7 @@ pub struct Column {
     /// Integers.
     pub integers: Vec<i64>,
     /// Text.
-    pub strings: Texts,
+    pub strings: PackedTexts,
     /// Booleans.
     pub booleans: Vec<bool>,
     /// The positions, from 0, of rows that are missing.
@@ -39,7 +38,7 @@ pub struct Column {
 
 /// A `repeated string` in one buffer. It is checked for UTF-8 when it becomes an Arrow array.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Texts {
+pub struct PackedTexts {
     pub(super) bytes: Vec<u8>,
     pub(super) ends: Vec<i32>,
     /// How many bytes its cells take in a message.
@@ -59,7 +58,7 @@ pub struct Features {
     pub arrow_ipc: Bytes,
 }
 
-impl Texts {
+impl PackedTexts {
     /// Adds a cell.
     #[inline]
     pub fn push(&mut self, text: &[u8]) {
@@ -73,7 +72,7 @@ impl Texts {
     }
 }
 
-impl<T: AsRef<str>> FromIterator<T> for Texts {
+impl<T: AsRef<str>> FromIterator<T> for PackedTexts {
     fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
         let mut all = Self::default();
         texts.into_iter().for_each(|text| all.push(text.as_ref().as_bytes()));

@@ -7,6 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use fitstore_core::error::{Context, Error, Reason, Result};
+use fitstore_registry::fleet::{Mirror, Round, Shipper, Update};
+use fitstore_registry::store::journal::Origin;
+use fitstore_registry::supervise;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -14,11 +18,7 @@ use tonic::{Status, Streaming};
 
 use super::link::Link;
 use super::reload::Reloadable;
-use crate::error::{Context, Error, Reason, Result};
 use crate::grpc::{Client, chunks, pb};
-use crate::registry::{Mirror, Shipper, Update};
-use crate::store::journal::Origin;
-use crate::supervise;
 
 const RETRY_EVERY: Duration = Duration::from_millis(200);
 /// A hub that answered will probably answer the same again.
@@ -32,7 +32,9 @@ const SHIPMENT: Duration = Duration::from_secs(60);
 
 /// The hub to follow.
 #[derive(Clone)]
-pub struct Hub {
+pub struct Upstream {
+    /// Where it is, as `--follow` gave it.
+    pub address: String,
     /// The way to it.
     pub link: Reloadable<Link>,
     /// The pipelines to mirror. All, if empty.
@@ -41,7 +43,7 @@ pub struct Hub {
 
 /// How a follower is doing.
 #[derive(Debug)]
-pub(super) struct Standing {
+pub(super) struct Lag {
     /// When it last had all that the hub had.
     pub mirrored: Mutex<Instant>,
     /// When the hub last had all its records.
@@ -60,12 +62,12 @@ pub(super) struct Follower {
     is_new_connection: AtomicBool,
     /// Set once the hub has been told that it has everything. It must hear no more after that.
     has_drained: AtomicBool,
-    pub standing: Standing,
+    pub lag: Lag,
 }
 
 impl Follower {
     /// Starts both threads, which run until the process ends.
-    pub fn start(mirror: Mirror, hub: Hub) -> Result<Arc<Self>> {
+    pub fn start(mirror: Mirror, hub: Upstream) -> Result<Arc<Self>> {
         let follower = Arc::new(Self {
             hub: Link::client(hub.link),
             pipelines: hub.pipelines,
@@ -75,11 +77,7 @@ impl Follower {
             can_serve: watch::Sender::new(false),
             is_new_connection: false.into(),
             has_drained: false.into(),
-            standing: Standing {
-                mirrored: Instant::now().into(),
-                forwarded: Instant::now().into(),
-                has_diverged: false.into(),
-            },
+            lag: Lag { mirrored: Instant::now().into(), forwarded: Instant::now().into(), has_diverged: false.into() },
         });
         for (name, work) in [("mirror", Self::keep_mirroring as fn(&Self)), ("forwarder", Self::keep_forwarding)] {
             let follower = follower.clone();
@@ -125,7 +123,7 @@ impl Follower {
             self.can_serve.send_replace(self.mirror.has_caught_up());
             if error.reason() != Reason::Diverged {
                 warn_once(&mut last_failure, "cannot mirror the hub", &error);
-            } else if !self.standing.has_diverged.swap(true, Relaxed) {
+            } else if !self.lag.has_diverged.swap(true, Relaxed) {
                 tracing::error!(%error, "stopped mirroring until the hub agrees; this store goes on serving what it has");
             }
             std::thread::sleep(if error.reason() == Reason::Unavailable { RETRY_EVERY } else { RETRY_REFUSAL_EVERY });
@@ -134,25 +132,25 @@ impl Follower {
 
     fn mirror_until_failure(&self) -> Result<std::convert::Infallible> {
         let (mut updates, offer) = self.agree_with_hub()?;
-        self.standing.has_diverged.store(false, Relaxed);
+        self.lag.has_diverged.store(false, Relaxed);
         self.apply(offer)?;
         self.mirror.note_caught_up()?;
         loop {
-            *self.standing.mirrored.lock() = Instant::now();
+            *self.lag.mirrored.lock() = Instant::now();
             self.can_serve.send_replace(true);
             self.apply(self.next_round(&mut updates)?)?;
         }
     }
 
     /// Starts to watch the hub, once that has everything that this store has. Gives all that it offers.
-    fn agree_with_hub(&self) -> Result<(Streaming<pb::WatchResponse>, Vec<Update>)> {
+    fn agree_with_hub(&self) -> Result<(Streaming<pb::WatchResponse>, Round)> {
         // The first round gives back alias moves, which can leave a version free to be deleted in the second.
         for _ in 0..3 {
             let request = pb::WatchRequest { pipelines: self.pipelines.clone() };
             let mut updates = self.within(SILENCE, self.hub.fleet().watch(request))?.into_inner();
             self.is_new_connection.store(true, Relaxed);
             let offer = self.next_round(&mut updates)?;
-            if !self.mirror.hand_back(&offer, |shipment| self.send(shipment))? {
+            if !self.mirror.hand_back(&offer.updates, |shipment| self.send(shipment))? {
                 return Ok((updates, offer));
             }
         }
@@ -160,27 +158,20 @@ impl Follower {
     }
 
     /// The updates up to the hub's next word that it has sent everything.
-    fn next_round(&self, updates: &mut Streaming<pb::WatchResponse>) -> Result<Vec<Update>> {
-        let mut round = Vec::new();
-        while let Some(pb::WatchResponse { update }) = self.within(SILENCE, updates.message())? {
+    fn next_round(&self, replies: &mut Streaming<pb::WatchResponse>) -> Result<Round> {
+        let mut updates = Vec::new();
+        while let Some(pb::WatchResponse { update, eras }) = self.within(SILENCE, replies.message())? {
             if update.is_empty() {
-                return Ok(round);
+                let eras = eras.iter().map(|era| era.parse()).collect::<Result<_, _>>();
+                return Ok(Round { updates, eras: eras.context(Reason::NewerFormat, "cannot read the hub's eras")? });
             }
-            round.push(Update::from_bytes(&update)?);
+            updates.push(Update::from_bytes(&update)?);
         }
         Err(Reason::Unavailable.because("the hub is shutting down"))
     }
 
-    /// A version that cannot be stored, as on a full disk, must not hold up a rollback that comes
-    /// after it. So moves to versions that are here go on, and the first failure is returned last.
-    fn apply(&self, updates: Vec<Update>) -> Result<()> {
-        let mut outcome = Ok(());
-        for update in updates {
-            if outcome.is_ok() || self.mirror.can_apply_alone(&update) {
-                outcome = outcome.and(self.mirror.apply(update, |reference| self.fetch(reference)));
-            }
-        }
-        outcome
+    fn apply(&self, round: Round) -> Result<()> {
+        self.mirror.apply(round, |reference| self.fetch(reference))
     }
 
     fn fetch(&self, reference: String) -> Result<Vec<u8>> {
@@ -219,7 +210,7 @@ impl Follower {
             shipper.doubt();
         }
         shipper.ship_journal(|shipment| self.send(shipment))?;
-        *self.standing.forwarded.lock() = start;
+        *self.lag.forwarded.lock() = start;
         Ok(())
     }
 

@@ -1,10 +1,10 @@
 //! A follower's way to its hub, with credentials that can be renewed.
 
+use fitstore_core::error::Result;
 use tokio::runtime::Handle;
 
 use super::reload::{Reloadable, Reloader};
 use super::validity::Validity;
-use crate::error::Result;
 use crate::files::token_file::check_token;
 use crate::grpc::{Client, CredentialFiles};
 

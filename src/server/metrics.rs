@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use fitstore_core::monitor::drift;
+use fitstore_registry::Registry;
+use fitstore_registry::fleet::Heard;
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::follower::Standing;
+use super::follower::Lag;
 use super::link::Link;
 use super::reload::{Reloadable, Reloader};
 use super::tls::ServerTls;
-use crate::pipeline::drift;
-use crate::registry::{Heard, Registry};
 use crate::service::{CallMetrics, Health, Probe, Room};
 
 type MetricLabels = Vec<(&'static str, String)>;
@@ -74,14 +75,14 @@ pub(super) fn of_server(vitals: &Vitals) -> String {
     let of_registry = [
         ("memory", registry.pool().used()),
         ("waiting_for_memory", registry.pool().waiting()),
-        ("loaded_versions", registry.loaded_versions()),
+        ("loaded_versions", registry.versions.loaded()),
     ];
     for (resource, used) in room.in_use().into_iter().chain(of_registry) {
         in_use(&vec![("resource", resource.to_owned())], used as f64);
     }
 
     let silence = page.gauges("follower_silence_seconds", "On a hub, since it last heard from a follower");
-    for Heard { follower, caller, time } in registry.followers() {
+    for Heard { follower, caller, time } in registry.hub.followers() {
         // The caller's port changes with each connection, and would make a new series each time.
         let caller = caller.rsplit_once(':').filter(|_| caller.contains("tcp:")).map_or(&*caller, |(host, _)| host);
         silence(&vec![("follower", follower.to_string()), ("caller", caller.to_owned())], time.elapsed().as_secs_f64());
@@ -99,19 +100,19 @@ pub(super) fn of_server(vitals: &Vitals) -> String {
 }
 
 /// The metrics that may have to wait for the disk.
-pub(super) fn of_store(registry: &Registry, follower: Option<&Standing>) -> String {
+pub(super) fn of_store(registry: &Registry, follower: Option<&Lag>) -> String {
     let mut page = Exposition::new();
     if let Ok(disk) = rustix::fs::statvfs(registry.directory().path()) {
         let bytes = |blocks: u64| blocks as f64 * disk.f_frsize as f64;
         page.gauge("disk_free_bytes", "The room left on the store's file system", bytes(disk.f_bavail));
         page.gauge("disk_size_bytes", "The size of the store's file system", bytes(disk.f_blocks));
     }
-    if let Some(standing) = follower {
-        let lag = standing.mirrored.lock().elapsed().as_secs_f64();
-        page.gauge("follower_lag_seconds", "Since it last had all that the hub had", lag);
-        let forward_lag = standing.forwarded.lock().elapsed().as_secs_f64();
+    if let Some(lag) = follower {
+        let mirror_lag = lag.mirrored.lock().elapsed().as_secs_f64();
+        page.gauge("follower_lag_seconds", "Since it last had all that the hub had", mirror_lag);
+        let forward_lag = lag.forwarded.lock().elapsed().as_secs_f64();
         page.gauge("follower_forward_lag_seconds", "Since the hub last had all its records", forward_lag);
-        page.gauge("follower_diverged", "1 if it has stopped mirroring", standing.has_diverged.load(Relaxed).into());
+        page.gauge("follower_diverged", "1 if it has stopped mirroring", lag.has_diverged.load(Relaxed).into());
     }
     add_versions(&mut page, registry);
     page.into_text()
@@ -126,8 +127,8 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
     let unseen = page.gauges("unseen_ratio", "The share of recent traffic that training never saw");
     let an_hour_ago = Timestamp::now() - Duration::from_hours(1);
     // A failure is for housekeeping to report, and what was saved before is still worth showing.
-    registry.save_traffic().ok();
-    for (name, pipeline) in registry.pipelines() {
+    registry.traffic.save().ok();
+    for (name, pipeline) in registry.versions.pipelines() {
         for (alias, number) in pipeline.aliases() {
             alias_version(&vec![("pipeline", name.clone()), ("alias", alias.clone())], number as f64);
         }
@@ -139,8 +140,8 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
             }
             let labels = vec![("pipeline", name.clone()), ("version", number.to_string())];
             rows.get_or_create(&labels).inc_by(served);
-            let Ok(Some(recent)) = registry.saved_traffic(&version.record, Some(an_hour_ago)) else { continue };
-            for column in registry.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default() {
+            let Ok(Some(recent)) = registry.traffic.saved(&version.record, Some(an_hour_ago)) else { continue };
+            for column in registry.versions.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default() {
                 let labels = [labels.clone(), vec![("column", column.column)]].concat();
                 psi(&labels, column.divergence.psi);
                 missing(&labels, column.missing.1);

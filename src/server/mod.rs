@@ -15,7 +15,7 @@ mod tls;
 mod tokens;
 mod validity;
 
-pub use follower::Hub;
+pub use follower::Upstream;
 pub use link::Link;
 pub use options::{Encryption, ServerOptions};
 pub use process::{keep_reloading, return_free_memory, shutdown};

@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::follower::Hub;
+use fitstore_core::error::{Reason, Result};
+use fitstore_registry::store::journal::Retention;
+
+use super::follower::Upstream;
 use super::reload::{Reloadable, Reloader};
 use super::tls::ServerTls;
 use super::tokens::TokenFiles;
-use crate::error::{Reason, Result};
 use crate::service::{Capacity, Tokens};
-use crate::store::journal::Retention;
 
 /// How a server is to run.
 pub struct ServerOptions {
@@ -30,7 +31,7 @@ pub struct ServerOptions {
     /// How long calls may go on after shutdown begins, and then how long a follower may forward.
     pub drain: Duration,
     /// The hub, if this is a follower.
-    pub hub: Option<Hub>,
+    pub hub: Option<Upstream>,
 }
 
 /// What keeps a server's TCP connections private.

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_registry::supervise;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::reload::Reloader;
-use crate::error::{Context, Reason, Result};
-use crate::supervise;
 
 /// Reloads files as they change, and at once on SIGHUP. This starts before the server does, since a
 /// new follower may be waiting for its token to be put right.

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, Guard};
 use crossbeam_channel::{RecvTimeoutError, Sender};
+use fitstore_core::error::Result;
+use fitstore_registry::supervise;
 use parking_lot::Mutex;
 
-use crate::error::Result;
 use crate::files::FileTexts;
-use crate::supervise;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// A change must last this long, so that a file is not taken while it is half written.

@@ -3,6 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use fitstore_core::cancel::Cancel;
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_registry::Registry;
 use futures_util::FutureExt;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::runtime::Handle;
@@ -13,10 +16,7 @@ use super::listen::{self, Allowance, LOBBY, Listeners, Owners, Reception, Worker
 use super::metrics::{self, Vitals};
 use super::options::ServerOptions;
 use super::scrape::Scraper;
-use crate::cancel::Cancel;
-use crate::error::{Context, Reason, Result};
 use crate::grpc::Door;
-use crate::registry::{Housekeeper, Mirror, Registry};
 use crate::service::{CallMetrics, Gate, Health};
 
 /// A server that is listening and ready, but not yet answering.
@@ -35,13 +35,13 @@ impl Server {
         let allowance = Allowance::of(if options.listen.is_some() { options.capacity.connections } else { 0 });
         options.capacity.connections = allowance.seated;
         let follower = match options.hub.clone() {
-            Some(hub) => Some(Follower::start(Mirror::new(registry.clone(), &hub.pipelines)?, hub)?),
+            Some(hub) => Some(Follower::start(registry.follow(&hub.address, &hub.pipelines)?, hub)?),
             None => None,
         };
         if let Some(follower) = &follower {
             follower.ready().await;
         }
-        registry.warm();
+        registry.versions.warm();
         let tcp = listen::bind(options.listen).await?;
         let metrics = listen::bind(options.metrics).await?;
         let socket = {
@@ -79,7 +79,7 @@ impl Server {
             grpc: Door::new(gate.clone(), calls.clone())?,
             workers: Handle::current(),
         });
-        let housekeeper = Housekeeper::start(registry.clone(), options.retention)?;
+        let housekeeper = registry.keep_house(options.retention)?;
         let vitals = Vitals {
             registry: registry.clone(),
             room: gate.room.clone(),
@@ -108,10 +108,13 @@ impl Server {
         chores.abort();
         housekeeper.stop();
         let closed = registry.close().and(ran.context(Reason::Internal, "the server failed"));
-        match follower {
-            Some(follower) => follower.drain(options.drain).await.inspect(|()| registry.seal()).and(closed),
-            None => closed,
-        }
+        let drained = match follower {
+            Some(follower) => follower.drain(options.drain).await,
+            None => Ok(()),
+        };
+        // Threads that never end still hold the registry, so it is not dropped.
+        registry.seal();
+        drained.and(closed)
     }
 
     /// Every source of reasons not to be ready, besides a panic and shutdown.
@@ -141,7 +144,7 @@ async fn chores(
     let registry = vitals.registry.clone();
     let scrapes = async {
         let Some(listener) = metrics else { return };
-        let of_store = move || metrics::of_store(&registry, follower.as_ref().map(|follower| &follower.standing));
+        let of_store = move || metrics::of_store(&registry, follower.as_ref().map(|follower| &follower.lag));
         Scraper::new(move || metrics::of_server(&vitals), of_store).keep_answering(listener).await;
     };
     tokio::join!(scrapes, gate.keep_reviewing(), health.log_changes(), pulse.keep_taking(&workers));

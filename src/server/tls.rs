@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use fitstore_core::digest::Digest;
+use fitstore_core::error::{Context, Reason, Result};
 use parking_lot::Mutex;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
@@ -14,8 +16,6 @@ use tokio_rustls::rustls::server::danger::ClientCertVerifier;
 
 use super::reload::{Reloadable, Reloader};
 use super::validity::Validity;
-use crate::digest::Digest;
-use crate::error::{Context, Reason, Result};
 use crate::files::FileTexts;
 use crate::files::pem::{read_authorities, read_certificates, unusable};
 use crate::service::ShownCertificate;

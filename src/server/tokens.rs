@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use fitstore_core::digest::Digest;
+use fitstore_core::error::Result;
+
 use super::reload::{Reloadable, Reloader};
-use crate::digest::Digest;
-use crate::error::Result;
 use crate::files::token_file::{check_token, refusal, token_lines};
 use crate::service::{Grant, Role, Tokens};
 

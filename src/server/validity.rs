@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use fitstore_core::error::Result;
 use jiff::Timestamp;
 
-use crate::error::Result;
 use crate::files::FileTexts;
 use crate::files::pem::{read_certificates, unusable};
 

@@ -3,15 +3,17 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use fitstore_core::cancel::Cancel;
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::fit::Settings;
+use fitstore_core::memory::Job;
+use fitstore_registry::Registry;
+use fitstore_registry::versions::{Reference, Version};
+
 use super::admission::Ticket;
 use super::resources::Resources;
 use super::table::Purpose;
 use super::threads::{as_fit, off_runtime};
-use crate::cancel::Cancel;
-use crate::error::{Reason, Result};
-use crate::memory::Job;
-use crate::pipeline::Settings;
-use crate::registry::{Reference, Registry, Version};
 
 /// A call that has been admitted to `P`. None of its methods waits for a long computation or a read
 /// of the disk on the thread that calls it.
@@ -21,7 +23,7 @@ use crate::registry::{Reference, Registry, Version};
 /// ```
 /// # use fitstore::service::{Admitted, to};
 /// async fn delete(admitted: Admitted<to::DeleteVersion>) {
-///     admitted.run(|work| work.delete("churn@1", fitstore::registry::Protection::Enforce)).await.ok();
+///     admitted.run(|work| work.delete("churn@1", fitstore_registry::versions::Protection::Enforce)).await.ok();
 /// }
 /// ```
 ///
@@ -30,7 +32,7 @@ use crate::registry::{Reference, Registry, Version};
 /// ```compile_fail
 /// # use fitstore::service::{Admitted, to};
 /// async fn delete(admitted: Admitted<to::TransformRows>) {
-///     admitted.run(|work| work.delete("churn@1", fitstore::registry::Protection::Enforce)).await.ok();
+///     admitted.run(|work| work.delete("churn@1", fitstore_registry::versions::Protection::Enforce)).await.ok();
 /// }
 /// ```
 pub struct Admitted<P> {
@@ -94,7 +96,7 @@ impl<P: Purpose> Work<P> {
 
     /// The version or draft that a caller's `reference` means.
     pub(super) fn resolve(&self, reference: &str) -> Result<Arc<Version>> {
-        self.registry().resolve(Reference::parse(reference)?)
+        self.registry().versions.resolve(Reference::parse(reference)?)
     }
 
     /// A claim on the memory that heavy work shares.

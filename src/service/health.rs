@@ -7,8 +7,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cancel::Cancel;
-use crate::supervise;
+use fitstore_core::cancel::Cancel;
+use fitstore_registry::supervise;
 
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 

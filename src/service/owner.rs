@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use fitstore_core::error::Result;
+use fitstore_registry::Registry;
+use fitstore_registry::serving::local_caller;
 use http::HeaderMap;
 
 use super::admission::{Capacity, Gate, NoTokens, Peer, PeerKind, Presence, Ticket};
 use super::admitted::{Admitted, Work};
 use super::health::Health;
 use super::table::{Purpose, UseCase};
-use crate::error::Result;
-use crate::registry::{Registry, local_caller};
 
 /// The store's owner, who passes the same gate as any caller, with every role and no limit.
 pub struct Owner {

@@ -2,9 +2,8 @@
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
-
-use crate::error::Result;
-use crate::memory::Job;
+use fitstore_core::error::Result;
+use fitstore_core::memory::Job;
 
 /// Rows as a door received them. Decoding them can be heavy, so the use case chooses its thread.
 pub trait EncodedRows: Send + 'static {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use fitstore_registry::Registry;
+
 use super::health::Health;
-use crate::registry::Registry;
 
 /// No door can name this type, so none can go round the gate.
 pub(super) struct Resources {

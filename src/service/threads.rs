@@ -3,10 +3,9 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
+use fitstore_core::error::{Context, Reason, Result};
 use jiff::Timestamp;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use crate::error::{Context, Reason, Result};
 
 /// Large transforms have threads of their own, and so never queue behind a fit.
 static TRANSFORMS: LazyLock<ThreadPool> = LazyLock::new(|| pool("transform", || {}));

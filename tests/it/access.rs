@@ -2,11 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use fitstore::error::Reason;
 use fitstore::grpc::pb;
-use fitstore::registry::{Budget, Registry};
 use fitstore::service::{Admitted, Owner, UseCase, to};
-use fitstore::store::{Directory, Lock};
+use fitstore_core::error::Reason;
+use fitstore_registry::store::{Directory, Lock};
+use fitstore_registry::{Budget, Registry};
 use tonic::Code;
 use tower::ServiceExt;
 

@@ -24,7 +24,7 @@ fn matrix(features: pb::Features) -> Vec<f64> {
     let columns: Vec<_> = batch
         .columns()
         .iter()
-        .map(|cells| fitstore::frame::read_numbers(cells, &Default::default()).unwrap())
+        .map(|cells| fitstore_core::frame::read_numbers(cells, &Default::default()).unwrap())
         .collect();
     (0..batch.num_rows()).flat_map(|row| columns.iter().map(move |column| column[row])).collect()
 }

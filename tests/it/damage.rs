@@ -87,7 +87,10 @@ fn kind_of_file(path: &Path) -> String {
 
 fn damage_in_turn(rounds: usize) {
     let sandbox = stocked();
-    let answers = QUESTIONS.map(|question| sandbox.ok(question));
+    let answers = QUESTIONS.map(|question| sandbox.exits(0, question)).map(|(answer, notes)| {
+        assert_eq!(notes, "", "a sound store gives no warning");
+        answer
+    });
     let mut rng = fastrand::Rng::with_seed(11);
     let mut named = BTreeSet::new();
     for round in 0..rounds {
@@ -219,6 +222,43 @@ fn with_both_ledgers_damaged_the_store_is_refused_until_it_is_repaired() {
     shell(&sandbox, "truncate -s 3000 .fitstore/ledger-?; rm -r .fitstore/catalog");
     assert_mentions(&sandbox.ok("repair"), &["may be lost", "recorded that the catalog lacks churn@6"]);
     assert!(sandbox.json("fit churn train.csv --spec spec.toml")["version"].as_u64() > Some(6));
+}
+
+#[test]
+fn the_last_commit_damaged_in_both_ledgers_after_a_crash_is_not_taken_for_a_torn_one() {
+    let (sandbox, server, features) = six_versions();
+    drop(server);
+    for ledger in ["a", "b"].map(|copy| sandbox.path(format!(".fitstore/ledger-{copy}"))) {
+        flip_a_bit(&ledger, std::fs::read(&ledger).unwrap().iter().rposition(|&byte| byte != 0).unwrap() - 9);
+    }
+    assert_mentions(&sandbox.fails("list"), &["both damaged"]);
+    sandbox.ok("repair");
+    assert_all_six_serve(&sandbox, &features);
+}
+
+#[test]
+fn writing_an_earlier_formats_number_into_a_store_costs_nothing() {
+    let (sandbox, server, features) = six_versions();
+    server.stop();
+    sandbox.write(".fitstore/fitstore-format", "1\n");
+    assert_all_six_serve(&sandbox, &features);
+    assert_eq!(sandbox.read(".fitstore/fitstore-format"), "2\n");
+}
+
+#[test]
+fn a_followers_log_that_is_cut_short_under_it_costs_no_later_record() {
+    let sandbox = Sandbox::with_churn();
+    let hub = sandbox.serve("");
+    let follower = follow(&sandbox, "f", &hub.address, "");
+    let serve = |id: usize| drop(sandbox.ok(&format!("transform churn@1 new.csv --store f --request-id {id}")));
+    (0..3).for_each(serve);
+    eventually(|| audited(&sandbox, ".fitstore").len() == 3);
+    shell(&sandbox, "truncate -s -200 f/journal/*.log; rm f/journal-mark");
+    (3..20).for_each(serve);
+    follower.stop();
+    assert_eq!(sandbox.ok("check"), "sound: 1 version and 20 journal records\n");
+    assert_mentions(&sandbox.exits(3, "check --store f").0, &["lacks records 2 to 3"]);
+    assert!(sandbox.path("f/journal-mark").exists());
 }
 
 #[test]

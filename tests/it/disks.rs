@@ -25,6 +25,13 @@ impl<'a> Disk<'a> {
             ),
         )
     }
+
+    /// Leaves not a block free.
+    fn fill(&self) {
+        let name = &self.1;
+        let write = format!("dd if=/dev/zero bs=$size count=50000 conv=fsync >> {name}/filler 2> /dev/null");
+        shell(self.0, &format!("for size in 1M 1k; do {write} || sync -f {name}; done"));
+    }
 }
 
 impl Drop for Disk<'_> {
@@ -37,7 +44,8 @@ impl Drop for Disk<'_> {
 #[tokio::test]
 #[ignore = "mounts a disk image"]
 async fn with_root_a_power_cut_loses_nothing_acknowledged() {
-    let (sandbox, mut acknowledged) = (Sandbox::new(), Acknowledged::default());
+    let sandbox = Sandbox::new();
+    let mut acknowledged = Acknowledged::default();
     let _disk = Disk::new(&sandbox, "disk");
     let (_server, client) = start_with_a_fit(&sandbox, "disk/new/store").await;
     for round in 0..5 {
@@ -59,8 +67,9 @@ async fn with_root_a_power_cut_loses_nothing_acknowledged() {
 #[tokio::test]
 #[ignore = "mounts a disk image"]
 async fn with_root_a_full_disk_gives_clear_errors_and_recovers() {
-    let (sandbox, mut acknowledged) = (Sandbox::new(), Acknowledged::default());
-    let _disk = Disk::new(&sandbox, "disk");
+    let sandbox = Sandbox::new();
+    let mut acknowledged = Acknowledged::default();
+    let disk = Disk::new(&sandbox, "disk");
     let (server, client) = start_with_a_fit(&sandbox, "disk/store").await;
     acknowledged.work(&client, 0, 5).await;
     let follower = follow(&sandbox, "disk/follower", &server.address, "");
@@ -68,17 +77,13 @@ async fn with_root_a_full_disk_gives_clear_errors_and_recovers() {
     set_alias(&client, "p", "live", 2).await.unwrap();
     let mirrored = || sandbox.json("show p@live --store disk/follower")["version"].clone();
     eventually(|| sandbox.run("show p@live --store disk/follower").status.success() && mirrored() == 2);
-    let fill = || {
-        let script = "for size in 1M 1k; do dd if=/dev/zero bs=$size count=50000 conv=fsync >> disk/filler 2> /dev/null || sync -f disk; done";
-        shell(&sandbox, script);
-    };
-    fill();
+    disk.fill();
 
     assert_mentions(fit_remotely(&client, unique_fit(100)).await.unwrap_err().message(), &["disk is full"]);
     sandbox.ok("alias rollback p live --store disk/store");
     eventually(|| mirrored() == 1);
     drop(follower);
-    fill();
+    disk.fill();
     acknowledged.work(&client, 1, 100).await;
     let refused =
         transform(&client, pb::TransformRequest { request_id: "x".repeat(256), ..request("p@1", customer()) })
@@ -95,12 +100,12 @@ async fn with_root_a_full_disk_gives_clear_errors_and_recovers() {
     // An alias still moves after a crash, with no server and then with a new one.
     drop(server);
     for _ in 0..2 {
-        fill();
+        disk.fill();
         sandbox.ok("alias set p live 2 --store disk/store");
         sandbox.ok("alias rollback p live --store disk/store");
     }
     sandbox.ok("backup copy --store disk/store");
-    fill();
+    disk.fill();
     let server = sandbox.serve("--store disk/store");
     let client = server.client().await;
     sandbox.ok("alias set p live 2 --store disk/store");
@@ -114,6 +119,34 @@ async fn with_root_a_full_disk_gives_clear_errors_and_recovers() {
     drop(server);
     let (_server, client) = start_with_a_fit(&sandbox, "disk/store").await;
     acknowledged.assert_kept(&client).await;
+}
+
+#[test]
+#[ignore = "mounts a disk image"]
+fn with_root_a_full_follower_frees_what_its_hub_has_and_a_deletion_that_cannot_be_finished_says_so() {
+    let sandbox = Sandbox::with_churn();
+    let disk = Disk::new(&sandbox, "disk");
+    sandbox.ok("fit doomed train.csv --spec spec.toml --store disk/own");
+    let hub = sandbox.serve("");
+    let address = hub.address.clone();
+    follow(&sandbox, "disk/f", &address, "").stop();
+    hub.stop();
+    sandbox.write(
+        "many.csv",
+        sandbox.read("train.csv") + &sandbox.read("train.csv").split_once('\n').unwrap().1.repeat(120),
+    );
+    sandbox.ok("transform churn@1 many.csv --entity customer -o out.csv --store disk/f");
+    let follower = follow(&sandbox, "disk/f", &address, "--retain-size 1");
+    sandbox.ok("transform churn@1 new.csv --store disk/f");
+    disk.fill();
+    assert_mentions(&sandbox.fails("delete doomed@1 --store disk/own"), &["is deleted, but", "fitstore repair"]);
+    assert_mentions(&sandbox.exits(3, "check --store disk/own").0, &["still holds what a deleted version learned"]);
+    disk.fill();
+
+    let _hub = sandbox.serve(&format!("--listen {address}"));
+    eventually(|| follower.log().contains("`--retain-size` removed"));
+    shell(&sandbox, "rm disk/filler; sync -f disk");
+    sandbox.ok("repair --store disk/own");
 }
 
 #[tokio::test(flavor = "multi_thread")]

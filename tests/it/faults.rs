@@ -7,7 +7,9 @@ use serde_json::json;
 use crate::support::*;
 
 async fn kill_9(rounds: u64) {
-    let (sandbox, mut acknowledged, mut rng) = (Sandbox::new(), Acknowledged::default(), fastrand::Rng::with_seed(9));
+    let sandbox = Sandbox::new();
+    let mut acknowledged = Acknowledged::default();
+    let mut rng = fastrand::Rng::with_seed(9);
     for round in 0..rounds {
         let (server, client) = start_with_a_fit(&sandbox, "store").await;
         let kill = async {
@@ -159,7 +161,8 @@ fn audit_verify_and_delete_name_damage_in_the_journal() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_taken_under_load_is_a_whole_store() {
-    let (sandbox, mut before) = (Sandbox::new(), Acknowledged::default());
+    let sandbox = Sandbox::new();
+    let mut before = Acknowledged::default();
     let (server, client) = start_with_a_fit(&sandbox, "store").await;
     before.work(&client, 0, 10).await;
     let load = tokio::spawn(async move { Acknowledged::default().work(&client, 1, 60).await });

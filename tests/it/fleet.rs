@@ -42,8 +42,8 @@ async fn followers_mirror_outlast_their_hub_and_get_every_request_to_it_exactly_
     sandbox.ok("alias set churn prod 2");
     let promoted = Instant::now();
     for follower in &followers {
-        let (client, signature) =
-            (follower.client().await, || pb::GetSignatureRequest { reference: "churn@prod".into() });
+        let client = follower.client().await;
+        let signature = || pb::GetSignatureRequest { reference: "churn@prod".into() };
         while client.transform().get_signature(signature()).await.unwrap().get_ref().version != 2 {
             assert!(promoted.elapsed() < Duration::from_secs(60));
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -156,7 +156,8 @@ fn another_digest_under_a_known_number_stops_the_mirroring_and_says_so() {
     let sandbox = Sandbox::with_churn();
     let hub = sandbox.serve("");
     let follower = follow(&sandbox, "f", &hub.address, "");
-    let (address, expected) = (hub.address.clone(), sandbox.ok("transform churn@prod new.csv --store f"));
+    let address = hub.address.clone();
+    let expected = sandbox.ok("transform churn@prod new.csv --store f");
     hub.stop();
     sandbox.write("other.toml", sandbox.read("spec.toml") + "smoothing = 100\n");
     sandbox.ok("fit churn train.csv --spec other.toml --store impostor --alias prod");
@@ -171,8 +172,8 @@ fn another_digest_under_a_known_number_stops_the_mirroring_and_says_so() {
 fn retention_and_shutdown_never_drop_what_the_hub_lacks() {
     let sandbox = Sandbox::with_churn();
     let hub = sandbox.serve("");
-    let (address, follower) =
-        (hub.address.clone(), follow(&sandbox, "f", &hub.address, "--retain-for 1ms --retain-size 1 --drain 300ms"));
+    let address = hub.address.clone();
+    let follower = follow(&sandbox, "f", &hub.address, "--retain-for 1ms --retain-size 1 --drain 300ms");
     hub.stop();
     sandbox.ok("transform churn@prod new.csv --store f --request-id kept");
     eventually(|| files_in(&sandbox, "f/journal").iter().any(|file| file.extension().unwrap() == "index"));

@@ -133,6 +133,21 @@ fn an_upgraded_follower_forwards_exactly_what_its_hub_lacks() {
 }
 
 #[test]
+fn records_of_format_1_that_a_follower_has_removed_are_a_hole_only_if_its_hub_lacks_them() {
+    let sandbox = fleet_of_format_1();
+    let hub = sandbox.serve("--store hub");
+    follow(&sandbox, "follower", &hub.address, "").stop();
+    let follower = follow(&sandbox, "follower", &hub.address, "--retain-size 1");
+    eventually(|| follower.log().contains("removed records 1 to 5"));
+    follower.stop();
+    sandbox.ok("check --store hub");
+
+    shell(&sandbox, "mkdir restored; tar -xzf stores.tar.gz -C restored");
+    follow(&sandbox, "follower", &sandbox.serve("--store restored/hub").address, "").stop();
+    assert_mentions(&sandbox.exits(3, "check --store restored/hub").0, &["lacks record 5 of the follower"]);
+}
+
+#[test]
 fn a_store_is_upgraded_or_untouched_wherever_kill_9_falls() {
     let sandbox = fleet_of_format_1();
     shell(&sandbox, "cp -a hub released");

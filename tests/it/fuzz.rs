@@ -4,12 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use fitstore::files::{Data, ReadOptions, Reader, Wanted};
-use fitstore::frame::{ValueType, read_categories, read_numbers};
 use fitstore::grpc::{encode_arrow, pb};
-use fitstore::registry::{Reference, Update};
+use fitstore_core::frame::{ValueType, read_categories, read_numbers};
 use fitstore_core::spec::{Blueprint, Spec};
 use fitstore_core::stats::Distribution;
 use fitstore_core::transform::{Fit, Plan};
+use fitstore_registry::fleet::Update;
+use fitstore_registry::versions::Reference;
 use prost::Message;
 use serde_json::json;
 
@@ -19,7 +20,8 @@ fn mutate(seed: &[u8], rng: &mut Rng) -> Vec<u8> {
     const TELLING: &[u8] = b"\0\x01\x7F\x80\xFF\"\r\n,;.-09e[{=@ ";
     let mut bytes = seed.to_vec();
     for _ in 0..rng.usize(1..4) {
-        let (at, other) = (rng.usize(..bytes.len()), rng.usize(..bytes.len()));
+        let at = rng.usize(..bytes.len());
+        let other = rng.usize(..bytes.len());
         match rng.u8(..7) {
             0 => bytes[at] ^= 1 << rng.u8(..8),
             1 => bytes[at] = rng.u8(..),
@@ -52,15 +54,16 @@ fn fuzz(rounds: u64) {
         ("c", words("a,b,é,a,b,é,a,b,,a,b,a")),
         ("y", integers((0..12).map(|row| row % 3))),
     ]);
-    let (trained, sandbox) = (fit(&spec, &rows), Sandbox::new());
+    let trained = fit(&spec, &rows);
+    let sandbox = Sandbox::new();
     let use_batch = |batch: pb::Batch| {
         for cells in batch.into_rows()?.columns() {
             drop((
                 read_numbers(cells, &Default::default()),
-                read_categories(cells, &Default::default(), &mut &mut fitstore::frame::Dictionary::default()),
+                read_categories(cells, &Default::default(), &mut &mut fitstore_core::frame::Dictionary::default()),
             ));
         }
-        Ok::<_, fitstore::error::Error>(())
+        Ok::<_, fitstore_core::error::Error>(())
     };
     let read_text = |bytes: &[u8]| {
         sandbox.write("rows.csv", bytes);
@@ -71,7 +74,7 @@ fn fuzz(rounds: u64) {
             &ReadOptions::default(),
         );
         for cells in reader.into_iter().flatten().flatten().flat_map(|rows| rows.batch.columns().to_vec()) {
-            drop(fitstore::frame::OrderReader::default().read(&cells, &Default::default()));
+            drop(fitstore_core::frame::OrderReader::default().read(&cells, &Default::default()));
         }
     };
     let dictionary = arrow_cast::cast(

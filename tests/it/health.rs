@@ -102,7 +102,7 @@ fn health_answers_while_every_worker_is_stuck_and_names_a_thread_that_panicked()
     assert!(waiting.wait().unwrap().success());
     eventually(|| sandbox.run("health").status.success());
 
-    fitstore::supervise::spawn("doomed", || panic!("on purpose")).unwrap().join().unwrap();
+    fitstore_registry::supervise::spawn("doomed", || panic!("on purpose")).unwrap().join().unwrap();
     assert_eq!(standing(&sandbox), [false, false]);
     assert_mentions(&sandbox.fails("health --live"), &["not live", "doomed thread has panicked"]);
     drop(stop);

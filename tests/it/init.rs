@@ -6,10 +6,12 @@ use crate::support::*;
 
 #[test]
 fn it_proposes_a_spec_that_fits_and_points_out_ids_constants_and_leaks() {
-    let (sandbox, rng) = (Sandbox::new(), &mut fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let rng = &mut fastrand::Rng::with_seed(1);
     let mut text = "row;\"odd \"\"name\"\"\n#\";size;shop_id;kind;same;refund;empty;left\n".to_owned();
     for row in 0..400 {
-        let (left, size) = (rng.u8(..3) == 0, if row % 9 == 0 { "NA".to_owned() } else { format!("{},5", rng.u8(..)) });
+        let left = rng.u8(..3) == 0;
+        let size = if row % 9 == 0 { "NA".to_owned() } else { format!("{},5", rng.u8(..)) };
         let (refund, answer) = if left { (rng.u8(50..99), "Yes") } else { (0, "No") };
         text += &format!("{row};{};{size};{};k{};1;{refund};;{answer}\n", rng.u8(..99), rng.u8(..40), rng.u8(..3));
     }

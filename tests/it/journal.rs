@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use fitstore::digest::Digest;
-use fitstore::frame::Dictionary;
 use fitstore::grpc::pb;
-use fitstore::store::journal::{Entities, FIRST_NUMBER, Filter, Journal, Record, Retention};
-use fitstore::store::{Directory, Lock, Store};
+use fitstore_core::digest::Digest;
+use fitstore_core::frame::Dictionary;
+use fitstore_registry::store::journal::{Entities, FIRST_NUMBER, Filter, Journal, Record, Retention};
+use fitstore_registry::store::{Directory, Lock, Store};
 use jiff::Timestamp;
 
 use crate::support::*;
@@ -170,7 +170,7 @@ fn retention_removes_nothing_on_a_jump_of_the_clock_and_logs_what_it_does_remove
     let server = sandbox.serve("--store store --retain-for 400d");
     std::thread::sleep(Duration::from_secs(5));
     assert_eq!(audited(&sandbox, "store").len(), 12);
-    assert_mentions(&server.log(), &["the clock is far ahead"]);
+    assert_mentions(&server.log(), &["the clock has jumped"]);
     server.stop();
 
     let server = sandbox.serve("--store store --retain-for 1s");

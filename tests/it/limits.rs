@@ -3,8 +3,8 @@
 
 use std::io::Read;
 
-use fitstore::frame::Dictionary;
 use fitstore::grpc::{Client, pb};
+use fitstore_core::frame::Dictionary;
 use flate2::Compression;
 use flate2::read::{GzEncoder, ZlibEncoder};
 use prost::Message;

@@ -1,7 +1,8 @@
 //! Every test that crosses modules. They share one binary, which links once.
 //!
 //! Ignored tests say why in their names: `with_tools` need a program, `with_root` mount a disk
-//! image or act as another user, and `long` take minutes. `docs/development.md` shows how to run them.
+//! image or act as another user, `with_release` build the released commit, and `long` take minutes.
+//! `docs/development.md` shows how to run them.
 
 mod support;
 
@@ -38,6 +39,7 @@ mod reload;
 mod restore;
 mod soak;
 mod stores;
+mod upgrade;
 
 mod docs;
 mod real_data;

@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use fitstore::cancel::Cancel;
-use fitstore::digest::Digest;
-use fitstore::error::{Reason, Result};
 use fitstore::grpc::{Client, pb};
-use fitstore::memory::{Job, Lease, Pool, Pressure};
-use fitstore::registry::{Budget, Protection, Reference, Registry};
-use fitstore::store::{Directory, Lock};
+use fitstore_core::cancel::Cancel;
+use fitstore_core::digest::Digest;
+use fitstore_core::error::{Reason, Result};
 use fitstore_core::fit::{Fitter, Settings};
+use fitstore_core::memory::{Job, Lease, Pool, Pressure};
 use fitstore_core::monitor::{Observation, Observer};
 use fitstore_core::spec::{Blueprint, Spec};
 use fitstore_core::transform::Plan;
+use fitstore_registry::store::{Directory, Lock};
+use fitstore_registry::versions::{Protection, Reference};
+use fitstore_registry::{Budget, Registry};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -257,7 +258,7 @@ impl Store {
     }
 
     async fn within(memory: usize) -> Self {
-        Self::new(Budget { fit: memory, ..Budget::default() }).await
+        Self::new(Budget { work: memory, ..Budget::default() }).await
     }
 
     fn pool(&self) -> &Pool {
@@ -314,13 +315,13 @@ impl Store {
     }
 
     fn delete(&self, reference: &str) {
-        self.registry.delete(Reference::parse(reference).unwrap(), Protection::Override).unwrap();
+        self.registry.versions.delete(Reference::parse(reference).unwrap(), Protection::Override).unwrap();
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_kind_of_heavy_work_waits_for_one_budget_and_serving_does_not() {
-    let store = Store::new(Budget { fit: 64 * MIB, cache: 1 }).await;
+    let store = Store::new(Budget { work: 64 * MIB, cache: 1 }).await;
     store.append("p@1", 0..2000).await.unwrap();
     store.fit(0..900).await.unwrap();
     store.fit(0..800).await.unwrap();
@@ -349,7 +350,7 @@ async fn every_kind_of_heavy_work_waits_for_one_budget_and_serving_does_not() {
         values(&store.client, reference, arrow(&keyed(0..5))).await;
     }
     set_alias(&store.client, "p", "prod", 3).await.unwrap();
-    store.registry.save_traffic().unwrap();
+    store.registry.traffic.save().unwrap();
     assert_eq!(store.pool().waiting(), calls.len());
 
     drop(full);
@@ -415,7 +416,7 @@ async fn small_fits_and_appends_at_once_all_succeed_beside_an_idle_fit() {
 async fn nothing_is_stored_for_a_version_that_is_deleted_meanwhile() {
     let store = Store::within(64 * MIB).await;
     store.fit(0..900).await.unwrap();
-    let record = store.registry.resolve(Reference::parse("p@2").unwrap()).unwrap().record.clone();
+    let record = store.registry.versions.resolve(Reference::parse("p@2").unwrap()).unwrap().record.clone();
     values(&store.client, "p@2", arrow(&keyed(0..5))).await;
     let (upload, requests) = mpsc::channel(1);
     upload.send(appending("p@2", &keyed(0..10))).await.unwrap();
@@ -425,9 +426,9 @@ async fn nothing_is_stored_for_a_version_that_is_deleted_meanwhile() {
     store.delete("p@2");
     drop(upload);
     assert_eq!(kind_of(&observing.await.unwrap().unwrap_err()), "NotFound VERSION_DELETED");
-    assert!(store.registry.splits(&record).unwrap().is_empty());
-    store.registry.save_traffic().unwrap();
-    assert!(store.registry.saved_traffic(&record, None).unwrap().is_none());
+    assert!(store.registry.splits.named(&record).unwrap().is_empty());
+    store.registry.traffic.save().unwrap();
+    assert!(store.registry.traffic.saved(&record, None).unwrap().is_none());
 
     // Its parent keeps the split, so re-smoothing the child could still read that.
     store.append("p@1", 0..10).await.unwrap();
@@ -437,19 +438,19 @@ async fn nothing_is_stored_for_a_version_that_is_deleted_meanwhile() {
     store.delete("p@3");
     drop(full);
     assert_eq!(kind_of(&resmoothing.await.unwrap().unwrap_err()), "NotFound VERSION_DELETED");
-    assert_eq!(store.registry.pipeline("p").unwrap().latest(), Some(1));
+    assert_eq!(store.registry.versions.pipeline("p").unwrap().latest(), Some(1));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_deletion_waits_for_a_save_of_traffic_and_then_removes_it() {
     let store = Store::within(64 * MIB).await;
     store.fit(0..900).await.unwrap();
-    let record = store.registry.resolve(Reference::parse("p@2").unwrap()).unwrap().record.clone();
+    let record = store.registry.versions.resolve(Reference::parse("p@2").unwrap()).unwrap().record.clone();
     values(&store.client, "p@2", arrow(&keyed(0..5))).await;
     let _full = store.fill();
     let pause = store.pool().urgent(1).unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| store.registry.save_traffic().unwrap());
+        scope.spawn(|| store.registry.traffic.save().unwrap());
         eventually(|| store.pool().waiting() == 1);
         let deleting = scope.spawn(|| store.delete("p@2"));
         std::thread::sleep(Duration::from_millis(200));
@@ -457,7 +458,7 @@ async fn a_deletion_waits_for_a_save_of_traffic_and_then_removes_it() {
         drop(pause);
         assert!(!has_crossed);
     });
-    assert!(store.registry.saved_traffic(&record, None).unwrap().is_none());
+    assert!(store.registry.traffic.saved(&record, None).unwrap().is_none());
 }
 
 #[test]

@@ -82,8 +82,8 @@ fn random_halves_of_real_files_do_not_look_drifted() {
         let mut order: Vec<u32> = (0..rows.num_rows() as u32).collect();
         fastrand::Rng::with_seed(seed).shuffle(&mut order);
         let rows = arrow_select::take::take_record_batch(&rows, &UInt32Array::from(order)).unwrap();
-        let (half, columns) =
-            (rows.num_rows() / 2, rows.schema_ref().fields().iter().map(|field| field.name()).collect::<Vec<_>>());
+        let half = rows.num_rows() / 2;
+        let columns = rows.schema_ref().fields().iter().map(|field| field.name()).collect::<Vec<_>>();
         let trained = fit(&step(json!({"kind": "frequency", "columns": columns})), &rows.slice(0, half));
         for size in [half, 100] {
             let worst =

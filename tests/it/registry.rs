@@ -10,7 +10,8 @@ fn version_of(sandbox: &Sandbox, reference: &str) -> Value {
 
 #[test]
 fn the_same_fit_is_one_version_with_one_digest_in_every_store() {
-    let (sandbox, elsewhere) = (Sandbox::with_churn(), Sandbox::with_sample());
+    let sandbox = Sandbox::with_churn();
+    let elsewhere = Sandbox::with_sample();
     let again = sandbox.json("fit churn train.csv --spec spec.toml --label run=2");
     assert_eq!(
         (&again["version"], &again["parent"], &again["rows"], &again["labels"]),

@@ -8,7 +8,8 @@ const SCRIPT: &str = "<script>document.title='ran'</script>";
 
 /// A report on a version with every kind of step, hostile and Korean text, and rare categories.
 fn reported() -> Sandbox {
-    let (sandbox, rng) = (Sandbox::new(), &mut fastrand::Rng::with_seed(2));
+    let sandbox = Sandbox::new();
+    let rng = &mut fastrand::Rng::with_seed(2);
     let mut rows = |count: usize, extra: &str| {
         (0..count).fold("x,<b>지역</b>,who,y\n".to_owned(), |text, row| {
             let region = rng.usize(..3);

@@ -1,7 +1,7 @@
 //! Children made from recorded splits, through the command line and the store.
 
 use fastrand::Rng;
-use fitstore::digest::Digest;
+use fitstore_core::digest::Digest;
 use fitstore_core::monitor::Resmoothing;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Plan;
@@ -154,11 +154,9 @@ fn pool_matches_a_fresh_fit_on_both_files() {
         ("continuous", 5, json!("scikit-learn")),
     ] {
         let rng = &mut Rng::with_seed(3);
-        let (train, test, ask) = (
-            labelled(rng, 300, 0..40, classes),
-            labelled(rng, 9000, 20..60, classes),
-            labelled(rng, 200, 0..70, classes),
-        );
+        let train = labelled(rng, 300, 0..40, classes);
+        let test = labelled(rng, 9000, 20..60, classes);
+        let ask = labelled(rng, 200, 0..70, classes);
         let steps = json!([{"kind": "cross", "columns": ["c", "d"], "name": "cd"}, {"kind": "target", "columns": ["c", "cd"], "smoothing": smoothing}]);
         let spec = supervised(kind, steps);
         let pooled = resmoothed(fit(&spec, &train).plan(), &test, Method::Pool);
@@ -174,7 +172,8 @@ fn pool_matches_a_fresh_fit_on_both_files() {
 fn shifted_class_encodings_are_probabilities_and_other_steps_stay() {
     for (kind, classes) in [("binary", 2), ("multiclass", 3)] {
         let rng = &mut Rng::with_seed(4);
-        let (train, ask) = (labelled(rng, 400, 0..30, classes), labelled(rng, 100, 0..50, classes));
+        let train = labelled(rng, 400, 0..30, classes);
+        let ask = labelled(rng, 100, 0..50, classes);
         let all_ones = table([("c", integers((0..200).map(|row| row % 45))), ("y", integers([1; 200]))]);
         let parent = fit(
             &supervised(
@@ -183,8 +182,8 @@ fn shifted_class_encodings_are_probabilities_and_other_steps_stay() {
             ),
             &train,
         );
-        let (before, after) =
-            (serve(parent.plan(), &ask), serve(&resmoothed(parent.plan(), &all_ones, Method::Shift), &ask));
+        let before = serve(parent.plan(), &ask);
+        let after = serve(&resmoothed(parent.plan(), &all_ones, Method::Shift), &ask);
         for (before, after) in before.iter().zip(&after) {
             assert!(before[0] == after[0] && after[1..].iter().all(|p| (0.0..=1.0).contains(p)));
             assert!(classes == 2 || (after[1..].iter().sum::<f64>() - 1.0).abs() < 1e-12);

@@ -45,6 +45,12 @@ fn a_restored_store_never_gives_out_a_number_that_its_original_or_an_earlier_res
         assert_eq!(sandbox.json("fit new train.csv --spec spec.toml")["version"], first);
         assert_mentions(&sandbox.fails("transform churn@2 new.csv"), &["no such version"]);
     }
+    // A backup of a store that was itself restored, moments ago.
+    sandbox.ok("backup second");
+    for smoothing in [11, 12] {
+        shell(&sandbox, "rm -r .fitstore; cp -a second .fitstore");
+        assert!(numbers.insert(fit(&sandbox, smoothing, "")));
+    }
     shell(&sandbox, "mv .fitstore moved");
     assert_eq!(fit(&sandbox, 10, "--store moved"), numbers.last().unwrap() + 1, "a store that is only renamed goes on");
 }
@@ -117,6 +123,56 @@ fn a_hub_takes_nothing_back_until_it_knows_that_it_was_restored() {
 }
 
 #[test]
+fn a_restored_hub_takes_nothing_from_the_follower_of_an_unrelated_hub_or_of_a_copy() {
+    let sandbox = Sandbox::with_churn();
+    sandbox.ok("backup staging");
+    sandbox.ok("backup restored");
+    fit(&sandbox, 2, "--store staging --alias prod");
+    sandbox.ok("fit other train.csv --spec spec.toml --store unrelated");
+    let hub = sandbox.serve("--store restored");
+    for source in ["staging", "unrelated"] {
+        let store = format!("follower-of-{source}");
+        follow(&sandbox, &store, &sandbox.serve(&format!("--store {source}")).address, "").stop();
+        let follower = follow(&sandbox, &store, &hub.address, "");
+        eventually(|| follower.log().contains("not a restore of the hub that this follower had"));
+        assert_eq!(sandbox.ok("list --store restored"), sandbox.ok("list"));
+    }
+}
+
+#[test]
+fn a_hub_that_is_restored_twice_gets_back_what_both_lost() {
+    let sandbox = Sandbox::with_churn();
+    sandbox.ok("backup backup");
+    let mut hub = sandbox.serve("");
+    let address = hub.address.clone();
+    let _follower = follow(&sandbox, "f", &address, "");
+    for (smoothing, versions) in [(2, 2), (3, 3)] {
+        fit(&sandbox, smoothing, "--alias prod");
+        eventually(|| agrees(&sandbox, "f", ".fitstore"));
+        hub.stop();
+        shell(&sandbox, "rm -r .fitstore; cp -a backup .fitstore");
+        hub = sandbox.serve(&format!("--listen {address}"));
+        eventually(|| agrees(&sandbox, "f", ".fitstore"));
+        assert_eq!(sandbox.json_lines("list churn").len(), versions);
+    }
+}
+
+#[test]
+fn a_move_that_is_handed_back_never_leaves_an_alias_on_a_deleted_version() {
+    let sandbox = Sandbox::with_churn();
+    fit(&sandbox, 2, "--alias prod");
+    sandbox.ok("backup copy");
+    sandbox.ok("alias rollback churn prod");
+    follow(&sandbox, "f", &sandbox.serve("").address, "").stop();
+    sandbox.ok("delete churn@1 --store copy");
+    let hub = sandbox.serve("--store copy");
+    let _follower = follow(&sandbox, "f", &hub.address, "");
+    assert!(agrees(&sandbox, "f", "copy"));
+    assert_eq!(sandbox.json("show churn@prod --store f")["version"], 2);
+    eventually(|| hub.log().contains("churn@prod stays where it is"));
+}
+
+#[test]
 fn records_that_a_restored_hub_lacks_and_its_follower_has_removed_are_a_named_hole() {
     let sandbox = Sandbox::with_churn();
     sandbox.ok("backup copy");
@@ -184,6 +240,16 @@ fn a_restored_follower_forwards_its_new_records() {
     assert_eq!(audited(&sandbox, ".fitstore"), once_each(&["a", "b", "c", "d", "e"]));
     assert_eq!(sandbox.json("drift churn@1 --split traffic")["rows"], 25);
     sandbox.ok("check --store copy");
+}
+
+#[test]
+fn a_backup_goes_into_a_directory_that_is_there_such_as_a_mount_point() {
+    let sandbox = Sandbox::with_churn();
+    shell(&sandbox, "mkdir -p volume/lost+found");
+    sandbox.ok("backup volume");
+    shell(&sandbox, "test -d volume/lost+found; test -z \"$(find volume -name '.*')\"");
+    assert_eq!(sandbox.ok("check --store volume"), sandbox.ok("check"));
+    assert!(fit(&sandbox, 2, "--store volume") > 2);
 }
 
 #[test]

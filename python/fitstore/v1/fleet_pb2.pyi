@@ -39,16 +39,22 @@ class WatchResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     UPDATE_FIELD_NUMBER: builtins.int
+    ERAS_FIELD_NUMBER: builtins.int
     update: builtins.bytes
     """Records of one pipeline, as JSON. Empty once everything so far has been sent, and then again
     several times a second.
     """
+    @property
+    def eras(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """With an empty update that follows others: the ids that tell this hub from its copies."""
+
     def __init__(
         self,
         *,
         update: builtins.bytes = ...,
+        eras: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["update", b"update"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["eras", b"eras", "update", b"update"]) -> None: ...
 
 global___WatchResponse = WatchResponse
 

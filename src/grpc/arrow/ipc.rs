@@ -8,10 +8,10 @@ use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
+use fitstore_core::error::{Context, Reason, Result};
 
 use super::mixed::{Spelled, spell_mixed};
 use super::sizes::{check_sizes, malformed};
-use crate::error::{Context, Reason, Result};
 
 /// The IPC stream of one batch.
 pub fn encode_arrow(batch: &RecordBatch) -> Result<Bytes> {

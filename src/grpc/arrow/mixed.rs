@@ -9,10 +9,9 @@ use arrow_array::builder::LargeBinaryBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, LargeBinaryArray, LargeStringArray, RecordBatch, UnionArray};
 use arrow_schema::{DataType, Field, Schema, UnionMode};
-
-use crate::error::{Context, Reason, Result};
-use crate::frame::{Dictionary, Missing, cell_text, read_categories};
-use crate::limits;
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::frame::{Dictionary, Missing, cell_text, read_categories};
+use fitstore_core::limits;
 
 /// How many rows are spelled before their text is counted.
 const RUN: usize = 4096;

@@ -6,9 +6,8 @@
 use arrow_ipc::convert::try_fb_to_schema;
 use arrow_ipc::{Message, RecordBatch};
 use arrow_schema::{DataType, Schema};
-
-use crate::error::{Error, Reason, Result};
-use crate::limits;
+use fitstore_core::error::{Error, Reason, Result};
+use fitstore_core::limits;
 
 /// Refuses a stream whose bytes or cells, once unpacked, would be more than a message may hold.
 pub(super) fn check_sizes(mut stream: &[u8]) -> Result<()> {

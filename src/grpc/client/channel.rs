@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use fitstore_core::error::{Context, Error, Reason, Result};
 use tonic::transport::{ClientTlsConfig, Endpoint};
 
 use super::credentials::Credentials;
-use crate::error::{Context, Error, Reason, Result};
 use crate::grpc::framing::{FRAME_BYTES, WINDOW_BYTES};
 
 /// The wait for a connection, and then for its TLS handshake.

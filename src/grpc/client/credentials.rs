@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use fitstore_core::error::{Reason, Result};
 use tonic::transport::{Certificate, Identity};
 
-use crate::error::{Reason, Result};
 use crate::files::FileTexts;
 use crate::files::pem::read_authorities;
 use crate::files::token_file::token_lines;

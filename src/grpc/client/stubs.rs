@@ -3,6 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::limits;
+use fitstore_registry::Registry;
 use http::header::{AUTHORIZATION, HeaderValue};
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
@@ -15,12 +18,9 @@ use tower::util::BoxCloneSyncService;
 
 use super::channel::{endpoint, tuned, unreachable_server};
 use super::credentials::Credentials;
-use crate::error::{Context, Reason, Result};
 use crate::grpc::door::answer_in_process;
 use crate::grpc::handlers::store_routes;
 use crate::grpc::{oip, pb};
-use crate::limits;
-use crate::registry::Registry;
 use crate::service::Owner;
 
 type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use fitstore_core::error::Error;
 use http::HeaderMap;
 use http_body::{Body as HttpBody, Frame};
 use tonic::Status;
@@ -13,7 +14,6 @@ use tonic::body::Body;
 use super::messages::Messages;
 use super::outcome::note_status;
 use super::rpcs::Rpc;
-use crate::error::Error;
 use crate::service::{CallMetrics, Ticket};
 
 type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fitstore_core::error::Result;
 use http::{Request, Response};
 use tonic::Status;
 use tonic::body::Body;
@@ -15,7 +16,6 @@ use super::deadline;
 use super::messages::Messages;
 use super::outcome::note_status;
 use super::rpcs::Rpc;
-use crate::error::Result;
 use crate::grpc::handlers::server_routes;
 use crate::service::{CallMetrics, Connection, Gate, Owner, Ticket};
 

@@ -6,13 +6,13 @@
 use std::io::Read;
 
 use bytes::{Buf, Bytes, BytesMut};
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::limits;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use tonic::Status;
 use tonic::metadata::MetadataValue;
 
-use crate::error::{Context, Reason, Result};
-use crate::limits;
 use crate::service::Ticket;
 
 /// A message's prefix is a flag and a big-endian length.

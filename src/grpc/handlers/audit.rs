@@ -1,5 +1,6 @@
 //! `AuditService`.
 
+use fitstore_registry::store::journal::Filter;
 use tonic::{Request, Streaming};
 
 use super::exchange::{Handlers, Inbox, Reply, unary};
@@ -7,7 +8,6 @@ use super::fields::given;
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, audit_service_server::AuditService};
 use crate::service::{Work, to};
-use crate::store::journal::Filter;
 
 #[tonic::async_trait]
 impl AuditService for Handlers {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fitstore_core::error::{Reason, Result};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::error::{Reason, Result};
 use crate::grpc::pb;
 use crate::service::{Admitted, Purpose, Ticket, Work};
 

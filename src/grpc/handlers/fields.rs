@@ -1,6 +1,7 @@
 //! Protobuf's defaults, as what they stand for.
 
-use crate::error::{Context, Reason, Result};
+use fitstore_core::error::{Context, Reason, Result};
+
 use crate::service::Keeping;
 
 /// Text that protobuf leaves blank when it is not set.

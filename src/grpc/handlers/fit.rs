@@ -1,15 +1,15 @@
 //! `FitService`.
 
+use fitstore_core::artifact::Lineage;
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::spec::{Blueprint, Spec};
 use tonic::{Request, Streaming};
 
 use super::exchange::{Handlers, Inbox, Replies, Reply, streaming, unary};
 use super::fields::keeping;
-use crate::error::{Reason, Result};
-use crate::grpc::batches::Form;
+use crate::grpc::batches::BatchForm;
 use crate::grpc::json::read_spec;
 use crate::grpc::pb::{self, fit_service_server::FitService};
-use crate::pipeline::{Blueprint, Spec};
-use crate::registry::Lineage;
 use crate::service::{FitOrder, Work, to};
 
 /// The values in one reply: 2 MiB, which passes the 4 MiB limit that clients have by default.
@@ -39,7 +39,7 @@ impl FitService for Handlers {
                 fitting.push(batch)?;
             }
             let kept = if start.return_features {
-                let encode = |features| pb::Features::new(&features, form.unwrap_or(Form::Plain));
+                let encode = |features| pb::Features::new(&features, form.unwrap_or(BatchForm::Plain));
                 fitting.finish_with_features(REPLY_CELLS, encode, |messages| {
                     for features in messages {
                         replier.send(pb::FitResponse { features: Some(features?), ..Default::default() })?;

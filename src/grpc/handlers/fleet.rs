@@ -1,13 +1,13 @@
 //! `FleetService`.
 
+use fitstore_core::memory::Leased;
+use fitstore_registry::fleet::{Round, Update};
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::exchange::{Handlers, Inbox, Replies, Reply, open, streaming, unary};
 use crate::grpc::chunks;
 use crate::grpc::pb::{self, fleet_service_server::FleetService};
-use crate::memory::Leased;
-use crate::registry::Update;
 use crate::service::{Work, to};
 
 #[tonic::async_trait]
@@ -18,9 +18,10 @@ impl FleetService for Handlers {
     async fn watch(&self, request: Request<pb::WatchRequest>) -> Reply<Self::WatchStream> {
         let (admitted, request) = open::<to::WatchHub, _>(request)?;
         // An empty update ends each round.
-        let replies = |round: Vec<Update>| {
-            let updates = round.into_iter().map(|update| update.to_bytes()).chain([Vec::new()]);
-            stream::iter(updates).map(|update| Ok(pb::WatchResponse { update: update.into() }))
+        let replies = |Round { updates, eras }| {
+            let end = pb::WatchResponse { eras: eras.iter().map(ToString::to_string).collect(), ..Default::default() };
+            let reply = |update: Update| pb::WatchResponse { update: update.to_bytes().into(), eras: Vec::new() };
+            stream::iter(updates.into_iter().map(reply).chain([end]).map(Ok))
         };
         Ok(Response::new(admitted.watch(request.pipelines).map_err(Status::from).map_ok(replies).try_flatten().boxed()))
     }
@@ -28,7 +29,7 @@ impl FleetService for Handlers {
     async fn fetch_fit(&self, request: Request<pb::FetchFitRequest>) -> Reply<Self::FetchFitStream> {
         streaming(request, |work: Work<to::FetchFit>, request, replier| {
             let Leased { value: fit, lease: _lease } = work.fetch(&request.reference)?;
-            chunks(fit.into()).try_for_each(|chunk| replier.send(pb::FetchFitResponse { chunk }))
+            chunks(fit).try_for_each(|chunk| replier.send(pb::FetchFitResponse { chunk }))
         })
     }
 

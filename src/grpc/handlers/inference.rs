@@ -1,17 +1,17 @@
 //! The Open Inference Protocol: other messages for the same transform, journal and statistics.
 
+use fitstore_core::error::Reason;
+use fitstore_core::frame::ValueType;
+use fitstore_core::limits;
+use fitstore_registry::serving::Served;
 use tonic::{Request, Response};
 
 use super::exchange::{Handlers, Reply, open, unary};
 use super::tensors::{self, MATRIX, Tensors};
-use crate::error::Reason;
-use crate::frame::ValueType;
 use crate::grpc::oip::grpc_inference_service_server::GrpcInferenceService;
 use crate::grpc::oip::infer_parameter::ParameterChoice;
 use crate::grpc::oip::model_metadata_response::TensorMetadata;
 use crate::grpc::oip::{self, InferParameter};
-use crate::limits;
-use crate::registry::Served;
 use crate::service::{Probe, Signature, TransformOrder, Transforming, Work, to};
 
 #[tonic::async_trait]

@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use fitstore_core::memory::Leased;
+use fitstore_registry::store::Entry;
+use fitstore_registry::upkeep::Past;
+use fitstore_registry::versions::{FeatureCheck, Pipeline, Protection};
 use tonic::{Request, Streaming};
 
 use super::exchange::{Handlers, Inbox, Replies, Reply, streaming, unary};
@@ -9,10 +13,7 @@ use super::fields::keeping;
 use crate::grpc::chunks;
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, registry_service_server::RegistryService};
-use crate::memory::Leased;
-use crate::registry::{FeatureCheck, Past, Pipeline, Protection};
 use crate::service::{Differences, Work, to};
-use crate::store::Entry;
 
 #[tonic::async_trait]
 impl RegistryService for Handlers {

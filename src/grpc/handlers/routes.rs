@@ -1,12 +1,12 @@
 //! The services that a request can reach.
 
+use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::limits;
 use tonic::service::Routes;
 use tonic_health::pb::health_server::HealthServer;
 
 use super::exchange::Handlers;
-use crate::error::{Context, Reason, Result};
 use crate::grpc::{DESCRIPTORS, oip, pb};
-use crate::limits;
 
 /// Every service that answers from the store.
 pub(in crate::grpc) fn store_routes() -> Routes {

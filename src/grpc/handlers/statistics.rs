@@ -1,12 +1,12 @@
 //! `StatisticsService`.
 
+use fitstore_registry::splits::Existing;
 use tonic::{Request, Streaming};
 
 use super::exchange::{Handlers, Inbox, Reply, unary};
 use super::fields::{given, known};
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::pb::{self, statistics_service_server::StatisticsService};
-use crate::registry::Existing;
 use crate::service::{ObserveOrder, ResmoothOrder, Resmoothed, Work, to};
 
 #[tonic::async_trait]

@@ -11,14 +11,14 @@ use arrow_buffer::Buffer;
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use bytes::Bytes;
+use fitstore_core::error::{Context, Error, Reason, Result, some_of};
+use fitstore_core::frame::{FeatureNames, Features};
 
-use crate::error::{Context, Error, Reason, Result, some_of};
-use crate::frame::{FeatureNames, Features};
 use crate::grpc::batches::to_batch;
 use crate::grpc::oip::InferTensorContents;
 use crate::grpc::oip::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
 use crate::grpc::oip::model_infer_response::InferOutputTensor;
-use crate::grpc::pb::Texts;
+use crate::grpc::pb::PackedTexts;
 use crate::service::EncodedRows;
 
 /// The output that holds the whole matrix.
@@ -78,7 +78,7 @@ fn from_contents(datatype: &str, contents: InferTensorContents) -> Result<ArrayR
         "FP32" => Arc::new(Float32Array::from(contents.fp32_contents)),
         "FP64" => Arc::new(Float64Array::from(contents.fp64_contents)),
         "BYTES" => {
-            let mut texts = Texts::default();
+            let mut texts = PackedTexts::default();
             contents.bytes_contents.iter().for_each(|text| texts.push(text));
             texts.into_array(None)?
         }
@@ -114,7 +114,7 @@ fn from_raw(datatype: &str, bytes: Bytes) -> Result<ArrayRef> {
 
 /// Each element follows its length, a little-endian `u32`.
 fn from_raw_texts(mut bytes: &[u8]) -> Result<ArrayRef> {
-    let mut texts = Texts::default();
+    let mut texts = PackedTexts::default();
     while !bytes.is_empty() {
         let split = bytes
             .split_first_chunk()

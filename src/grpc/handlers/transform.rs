@@ -1,12 +1,12 @@
 //! `TransformService`.
 
+use fitstore_core::error::Result;
+use fitstore_registry::serving::Served;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::exchange::{Handlers, Reply, open, unary};
-use crate::error::Result;
 use crate::grpc::pb::{self, transform_service_server::TransformService};
-use crate::registry::Served;
 use crate::service::{Admitted, Signature, TransformOrder, Transforming, Work, to};
 
 /// A stream's first message chooses the version for all the others.

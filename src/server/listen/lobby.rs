@@ -10,10 +10,9 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use fitstore_core::error::{Context, Reason, Result};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
-
-use crate::error::{Context, Reason, Result};
 
 /// It is never shut down, since connections that have moved on still use its timers.
 pub(in crate::server) static LOBBY: LazyLock<Runtime> = LazyLock::new(|| {

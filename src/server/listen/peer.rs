@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use fitstore_core::error::{Context, Reason, Result};
 use tokio::net::{TcpStream, UnixStream};
 
-use crate::error::{Context, Reason, Result};
 use crate::service::{Peer, PeerKind};
 
 /// The users who could read the store anyway: its owner, the server's own user, and root.

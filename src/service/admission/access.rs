@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use fitstore_core::digest::Digest;
+use fitstore_core::error::{Error, Reason, Result};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 
 use super::connection::{Connection, PeerKind};
-use crate::digest::Digest;
-use crate::error::{Error, Reason, Result};
 use crate::service::table::Role;
 
 /// The bearer tokens that a gate knows. They may change at any time.

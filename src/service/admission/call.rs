@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use fitstore_core::digest::Digest;
+use fitstore_core::error::Error;
 use futures_util::task::AtomicWaker;
 use tokio::task::AbortHandle;
 
 use super::capacity::{Quota, Quotas, Share};
 use super::stopwatch::Stopwatch;
-use crate::digest::Digest;
-use crate::error::Error;
 use crate::service::table::{Cost, UseCase};
 
 /// How long an ended call has to send its status. One whose caller is not reading never can.

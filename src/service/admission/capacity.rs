@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use fitstore_core::error::{Error, Reason};
+use fitstore_core::limits;
+
 use super::stopwatch::Stopwatch;
-use crate::error::{Error, Reason};
-use crate::limits;
 
 /// What the store's socket can always have, however much TCP is using.
 const OWNER_CALLS: usize = 16;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use fitstore_core::error::{Error, Result};
 use parking_lot::Mutex;
 use slab::Slab;
 use tokio::sync::Notify;
@@ -12,7 +13,6 @@ use tokio::task::AbortHandle;
 use super::call::OpenCall;
 use super::capacity::Share;
 use super::stopwatch::Stopwatch;
-use crate::error::{Error, Result};
 
 /// The other end of a connection.
 #[derive(Debug, Clone)]

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitstore_core::error::Result;
+use fitstore_registry::Registry;
 use http::HeaderMap;
 
 use super::access::{Tokens, authorise, authorise_again};
@@ -10,8 +12,6 @@ use super::capacity::Capacity;
 use super::connection::Connection;
 use super::room::Room;
 use super::ticket::Ticket;
-use crate::error::Result;
-use crate::registry::Registry;
 use crate::service::health::Health;
 use crate::service::resources::Resources;
 use crate::service::table::UseCase;

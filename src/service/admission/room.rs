@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitstore_core::error::{Reason, Result};
 use parking_lot::Mutex;
 use slab::Slab;
 
 use super::call::OpenCall;
 use super::capacity::{Capacity, Quota, Quotas, Share};
 use super::connection::{Connection, Peer};
-use crate::error::{Reason, Result};
 use crate::service::table::Role;
 
 /// A call or a connection that has waited less than this for its caller is only between messages.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use fitstore_core::error::{Error, Reason, Result};
+use fitstore_core::limits;
+
 use super::access::Caller;
 use super::call::OpenCall;
 use super::connection::Connection;
 use super::room::Room;
-use crate::error::{Error, Reason, Result};
-use crate::limits;
 use crate::service::resources::Resources;
 use crate::service::table::{Cost, UseCase};
 

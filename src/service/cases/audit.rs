@@ -1,10 +1,11 @@
 //! Searches the journal, and recomputes what it records.
 
-use crate::error::{Reason, Result};
-use crate::frame::canonical;
-use crate::registry::Verdict;
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::frame::canonical;
+use fitstore_registry::serving::{Verdict, Verifier};
+use fitstore_registry::store::journal::{FIRST_NUMBER, Filter, Record};
+
 use crate::service::{EncodedRows, Work, to};
-use crate::store::journal::{FIRST_NUMBER, Filter, Record};
 
 const DEFAULT_PAGE: usize = 1000;
 const LARGEST_PAGE: usize = 10_000;
@@ -67,7 +68,7 @@ impl Work<to::VerifyRecords> {
         batches: impl Iterator<Item = Result<impl EncodedRows>>,
     ) -> Result<Vec<Verification>> {
         let entity = entity.map(canonical);
-        let mut verifier = self.registry().verifier(self.job(), request_id, entity.as_deref())?;
+        let mut verifier = Verifier::start(&self.registry().versions, self.job(), request_id, entity.as_deref())?;
         for rows in batches {
             verifier.push(&rows?.decode()?);
         }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use fitstore_core::error::Result;
+use fitstore_core::memory::Job;
+use fitstore_core::monitor::{Diff, diff};
+use fitstore_registry::Registry;
+use fitstore_registry::versions::Version;
+
 use super::describe::Listing;
-use crate::error::Result;
-use crate::memory::Job;
-use crate::pipeline::{Diff, diff};
-use crate::registry::{Registry, Version};
 use crate::service::{Work, to};
 
 /// Two versions, and what differs between them.
@@ -37,8 +39,8 @@ pub(super) fn compare(registry: &Registry, job: &Job, before: &Arc<Version>, aft
     let pairs = before.record.bytes.max(after.record.bytes);
     // What the job had reserved for earlier work is not held while it waits.
     job.reserve(0)?;
-    job.reserve(registry.plan_bytes(before) + registry.plan_bytes(after) + pairs)?;
-    let before = registry.plan_for(job, before)?;
-    let after = registry.plan_for(job, after)?;
+    job.reserve(registry.versions.plan_bytes(before) + registry.versions.plan_bytes(after) + pairs)?;
+    let before = registry.versions.plan_for(job, before)?;
+    let after = registry.versions.plan_for(job, after)?;
     Ok(diff(&before, &after))
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
-use crate::pipeline::Plan;
-use crate::registry::{Pipeline, Registry, SplitRecord, Version};
+use fitstore_core::error::Result;
+use fitstore_core::transform::Plan;
+use fitstore_registry::Registry;
+use fitstore_registry::splits::SplitRecord;
+use fitstore_registry::versions::{Pipeline, Version};
 
 /// What is known of a version without loading its fit.
 pub struct Listing {
@@ -40,15 +42,18 @@ pub enum Substance {
 
 impl Listing {
     pub(super) fn of(registry: &Registry, version: Arc<Version>) -> Self {
-        Self { pipeline: registry.pipeline(&version.record.pipeline).unwrap_or_default(), version }
+        Self { pipeline: registry.versions.pipeline(&version.record.pipeline).unwrap_or_default(), version }
     }
 }
 
 impl Description {
     pub(super) fn of(registry: &Registry, version: Arc<Version>) -> Result<Self> {
         let substance = match version.record.deleted {
-            Some(_) => Substance::Tombstone { spec: registry.tombstone_spec(&version.record)? },
-            None => Substance::Live { plan: registry.plan(&version)?, splits: registry.splits(&version.record)? },
+            Some(_) => Substance::Tombstone { spec: registry.versions.tombstone_spec(&version.record)? },
+            None => Substance::Live {
+                plan: registry.versions.plan(&version)?,
+                splits: registry.splits.named(&version.record)?,
+            },
         };
         Ok(Self { listing: Listing::of(registry, version), substance })
     }

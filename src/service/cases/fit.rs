@@ -2,11 +2,14 @@
 
 use std::panic::resume_unwind;
 
+use fitstore_core::artifact::{Artifact, Lineage};
+use fitstore_core::error::Result;
+use fitstore_core::fit::{Fitter, TrainingSet};
+use fitstore_core::frame::Features;
+use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_registry::versions::check_name;
+
 use super::keep::{Keeping, Kept};
-use crate::error::Result;
-use crate::frame::Features;
-use crate::pipeline::{Blueprint, Fitter, Spec, Trained};
-use crate::registry::{Candidate, Lineage, check_name};
 use crate::service::threads::as_fit;
 use crate::service::{EncodedRows, Work, to};
 
@@ -37,16 +40,16 @@ impl Work<to::CheckSpec> {
 impl Work<to::FitPipeline> {
     /// Checks all that can be checked without rows.
     pub fn begin(self, blueprint: Blueprint, mut order: FitOrder) -> Result<Fitting> {
-        self.registry().require_writable()?;
+        self.registry().versions.require_writable()?;
         check_name("pipeline", &order.pipeline)?;
         order.lineage.caller = self.caller().to_owned();
         order.lineage.check()?;
         Ok(Fitting { fitter: Fitter::new(blueprint, self.settings()), work: self, order })
     }
 
-    fn keep(&self, order: FitOrder, trained: Trained, candidate: Candidate) -> Result<Kept> {
+    fn keep(&self, order: FitOrder, trained: TrainingSet, artifact: Artifact) -> Result<Kept> {
         self.cancel.check()?;
-        let stored = order.keeping.store(self.registry(), &order.pipeline, candidate, order.lineage)?;
+        let stored = order.keeping.store(self.registry(), &order.pipeline, artifact, order.lineage)?;
         // The fit's lease covers its stored form too, and so lasts until now.
         drop(trained);
         Kept::of(self.registry(), stored)
@@ -62,8 +65,8 @@ impl Fitting {
     /// Fits the rows, and keeps the fit.
     pub fn finish(self) -> Result<Kept> {
         let trained = self.fitter.finish()?;
-        let candidate = candidate_of(&trained);
-        self.work.keep(self.order, trained, candidate)
+        let artifact = artifact_of(&trained);
+        self.work.keep(self.order, trained, artifact)
     }
 
     /// As [`finish`](Self::finish), but keeps the fit only once `deliver` has taken the training
@@ -75,17 +78,17 @@ impl Fitting {
         deliver: impl FnOnce(&mut (dyn Iterator<Item = Result<T>> + Send)) -> Result<()>,
     ) -> Result<Kept> {
         let trained = self.fitter.finish()?;
-        let candidate = std::thread::scope(|scope| {
-            let candidate = scope.spawn(|| candidate_of(&trained));
+        let artifact = std::thread::scope(|scope| {
+            let artifact = scope.spawn(|| artifact_of(&trained));
             let mut batches = trained.features(cells).map(|features| encode(features?));
             let delivered = deliver(&mut std::iter::from_fn(|| as_fit(|| batches.next())));
-            delivered.and(Ok(candidate.join().unwrap_or_else(|panic| resume_unwind(panic))))
+            delivered.and(Ok(artifact.join().unwrap_or_else(|panic| resume_unwind(panic))))
         })?;
-        self.work.keep(self.order, trained, candidate)
+        self.work.keep(self.order, trained, artifact)
     }
 }
 
 /// Encodes and hashes a fit, which takes a while for a large one.
-fn candidate_of(trained: &Trained) -> Candidate {
-    as_fit(|| Candidate::new(trained.plan().clone()))
+fn artifact_of(trained: &TrainingSet) -> Artifact {
+    as_fit(|| Artifact::new(trained.plan().clone()))
 }

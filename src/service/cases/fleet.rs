@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use fitstore_core::error::Result;
+use fitstore_core::memory::Leased;
+use fitstore_registry::fleet::{Round, Watch};
+use fitstore_registry::store::journal::Origin;
 use futures_util::stream::{self, Stream};
 
-use crate::error::Result;
-use crate::memory::Leased;
-use crate::registry::{Update, Watch};
 use crate::service::payload::join;
 use crate::service::{Admitted, Work, to};
-use crate::store::journal::Origin;
 
 /// How often a hub looks for changes and tells each follower that it is still there.
 const TICK: Duration = Duration::from_millis(100);
@@ -18,15 +18,15 @@ const TICK: Duration = Duration::from_millis(100);
 impl Admitted<to::WatchHub> {
     /// Rounds of updates to `pipelines`, or to all if that is empty. The first round has everything,
     /// and each later one what has changed. They end when the server begins to shut down.
-    pub fn watch(self, pipelines: Vec<String>) -> impl Stream<Item = Result<Vec<Update>>> {
+    pub fn watch(self, pipelines: Vec<String>) -> impl Stream<Item = Result<Round>> {
         let next = |(admitted, mut watch, pause): (Self, Watch, Duration)| async move {
             tokio::time::sleep(pause).await;
             if admitted.resources().health.is_closing() {
                 return Ok(None);
             }
-            let look = move |work: Work<_>| Ok((watch.updates(work.registry())?, watch));
-            let (updates, watch) = admitted.clone().run(look).await?;
-            Ok(Some((updates, (admitted, watch, TICK))))
+            let look = move |work: Work<_>| Ok((watch.round(&work.registry().versions)?, watch));
+            let (round, watch) = admitted.clone().run(look).await?;
+            Ok(Some((round, (admitted, watch, TICK))))
         };
         stream::try_unfold((self, Watch::new(pipelines), Duration::ZERO), next)
     }
@@ -34,10 +34,10 @@ impl Admitted<to::WatchHub> {
 
 impl Work<to::FetchFit> {
     /// A version's fit, as it is stored.
-    pub fn fetch(&self, reference: &str) -> Result<Leased<Vec<u8>>> {
+    pub fn fetch(&self, reference: &str) -> Result<Leased<Bytes>> {
         let version = self.resolve(reference)?;
         let lease = self.job().estimate(version.record.bytes)?;
-        Ok(lease.of(self.registry().fit_bytes(&version)?))
+        Ok(lease.of(self.registry().versions.fit_bytes(&version)?))
     }
 }
 
@@ -45,6 +45,6 @@ impl Work<to::ReceiveShipment> {
     /// Takes the shipment that comes in `chunks`, and says how far the hub has that follower's journal.
     pub fn receive(&self, chunks: impl Iterator<Item = Result<Bytes>>) -> Result<Option<Origin>> {
         let job = self.job();
-        self.registry().receive(&join(chunks, &job)?, self.caller())
+        self.registry().hub.receive(&join(chunks, &job)?, self.caller())
     }
 }

@@ -1,8 +1,11 @@
 //! Keeps a new fit, as a version or as a draft.
 
+use fitstore_core::artifact::{Artifact, Lineage};
+use fitstore_core::error::Result;
+use fitstore_registry::Registry;
+use fitstore_registry::versions::Added;
+
 use super::describe::Description;
-use crate::error::Result;
-use crate::registry::{Candidate, Lineage, Registry, Stored};
 
 /// How a new fit is kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,16 +25,16 @@ pub struct Kept {
 }
 
 impl Keeping {
-    pub(super) fn store(self, registry: &Registry, pipeline: &str, fit: Candidate, lineage: Lineage) -> Result<Stored> {
+    pub(super) fn store(self, registry: &Registry, pipeline: &str, fit: Artifact, lineage: Lineage) -> Result<Added> {
         match self {
-            Self::Version => registry.store(pipeline, fit, lineage),
-            Self::Draft => registry.store_draft(pipeline, fit, lineage),
+            Self::Version => registry.versions.store(pipeline, fit, lineage),
+            Self::Draft => registry.versions.store_draft(pipeline, fit, lineage),
         }
     }
 }
 
 impl Kept {
-    pub(super) fn of(registry: &Registry, stored: Stored) -> Result<Self> {
+    pub(super) fn of(registry: &Registry, stored: Added) -> Result<Self> {
         Ok(Self { description: Description::of(registry, stored.version)?, is_new: stored.is_new })
     }
 }

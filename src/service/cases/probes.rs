@@ -1,6 +1,7 @@
 //! Says whether calls should be sent to the server, or to one of its versions.
 
-use crate::error::Result;
+use fitstore_core::error::Result;
+
 use crate::service::{Admitted, Health, Probe, to};
 
 impl Admitted<to::CheckHealth> {
@@ -16,7 +17,9 @@ impl Admitted<to::ProbeVersion> {
         if !self.resources().health.passes(Probe::Readiness) {
             return Ok(false);
         }
-        self.run(move |work| Ok(work.resolve(&reference).and_then(|version| work.registry().plan(&version)).is_ok()))
-            .await
+        self.run(move |work| {
+            Ok(work.resolve(&reference).and_then(|version| work.registry().versions.plan(&version)).is_ok())
+        })
+        .await
     }
 }

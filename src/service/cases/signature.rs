@@ -1,9 +1,10 @@
 //! Says what a version reads and writes, and how it gets from one to the other.
 
+use fitstore_core::error::Result;
+use fitstore_core::frame::{FeatureNames, ValueType};
+use fitstore_core::transform::FeatureTrace;
+
 use super::describe::Listing;
-use crate::error::Result;
-use crate::frame::{FeatureNames, ValueType};
-use crate::pipeline::FeatureTrace;
 use crate::service::{EncodedRows, Work, to};
 
 /// What a version reads and writes. It holds no statistics, so anyone who may transform may see it.
@@ -22,7 +23,7 @@ impl Work<to::GetSignature> {
     /// The signature of a version or draft.
     pub fn signature(&self, reference: &str) -> Result<Signature> {
         let version = self.resolve(reference)?;
-        let plan = self.registry().plan(&version)?;
+        let plan = self.registry().versions.plan(&version)?;
         Ok(Signature {
             listing: Listing::of(self.registry(), version),
             inputs: plan.columns(),
@@ -41,7 +42,7 @@ impl Work<to::ExplainRow> {
         rows_before: usize,
     ) -> Result<(Listing, Vec<FeatureTrace>)> {
         let version = self.resolve(reference)?;
-        let plan = self.registry().plan(&version)?;
+        let plan = self.registry().versions.plan(&version)?;
         let traces = plan.explain(&row.decode()?).map_err(|error| error.after_rows(rows_before))?;
         Ok((Listing::of(self.registry(), version), traces))
     }

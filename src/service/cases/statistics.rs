@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use fitstore_core::artifact::Lineage;
+use fitstore_core::digest::Digest;
+use fitstore_core::error::Result;
+use fitstore_core::fit::Settings;
+use fitstore_core::fit::rounds::Partial;
+use fitstore_core::monitor::{ColumnDrift, EncodingMove, Observation, Observer, drift};
+use fitstore_core::steps::target_encoding::Method;
+use fitstore_core::transform::Plan;
+use fitstore_registry::report;
+use fitstore_registry::splits::{Existing, Observed, Splits};
 use jiff::Timestamp;
 
 use super::compare::compare;
 use super::describe::Listing;
 use super::keep::Kept;
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::pipeline::{ColumnDrift, EncodingMove, Observation, Observer, Partial, Plan, Settings, drift};
-use crate::registry::{Existing, Lineage, Observed, Registry};
-use crate::report;
 use crate::service::payload::join;
 use crate::service::threads::as_fit;
 use crate::service::{EncodedRows, Work, to};
-use crate::steps::target::Method;
 
 /// Where an observation goes.
 pub struct ObserveOrder {
@@ -105,15 +109,15 @@ impl Work<to::ObserveSplit> {
         measure: impl FnOnce(&Plan, Digest, Settings) -> Result<Observation>,
     ) -> Result<Observed> {
         let registry = self.registry();
-        registry.require_writable()?;
+        registry.versions.require_writable()?;
         let version = self.resolve(&order.reference)?;
-        Registry::check_observable(&version, &order.split)?;
+        Splits::check_observable(&version, &order.split)?;
         let settings = self.settings();
         let job = settings.job.clone();
         // Observing starts from a copy of the training categories, which is smaller than the plan.
-        job.reserve(registry.plan_bytes(&version) + 2 * version.record.bytes)?;
-        let observation = measure(&*registry.plan_for(&job, &version)?, version.record.digest, settings)?;
-        registry.observe(&job, &version, &order.split, &observation, order.existing)
+        job.reserve(registry.versions.plan_bytes(&version) + 2 * version.record.bytes)?;
+        let observation = measure(&*registry.versions.plan_for(&job, &version)?, version.record.digest, settings)?;
+        registry.splits.observe(&job, &version, &order.split, &observation, order.existing)
     }
 }
 
@@ -123,9 +127,9 @@ impl Work<to::GetDrift> {
         let registry = self.registry();
         let version = self.resolve(reference)?;
         let job = self.job();
-        job.reserve(registry.plan_bytes(&version) + registry.split_bytes(&version.record, split))?;
-        let distribution = registry.distribution(&job, &version, split, since)?;
-        let columns = drift(&*registry.plan_for(&job, &version)?, &distribution);
+        job.reserve(registry.versions.plan_bytes(&version) + registry.splits.bytes(&version.record, split))?;
+        let distribution = registry.splits.distribution(&job, &version, split, since)?;
+        let columns = drift(&*registry.versions.plan_for(&job, &version)?, &distribution);
         Ok(Drifted { listing: Listing::of(registry, version), rows: distribution.rows, columns })
     }
 }
@@ -138,7 +142,7 @@ impl Work<to::ResmoothVersion> {
         let lineage = Lineage { labels: order.labels, caller: self.caller().to_owned(), ..Lineage::default() };
         let parent = self.resolve(&order.reference)?;
         let job = self.job();
-        let child = registry.resmooth(&job, &parent, &order.splits, order.method, smoothing, lineage)?;
+        let child = registry.splits.resmooth(&job, &parent, &order.splits, order.method, smoothing, lineage)?;
         let encodings = compare(registry, &job, &parent, &child.version)?.encodings;
         Ok(Resmoothed { kept: Kept::of(registry, child)?, encodings })
     }
@@ -147,6 +151,6 @@ impl Work<to::ResmoothVersion> {
 impl Work<to::GetReport> {
     /// A version's report, as one HTML page.
     pub fn report(&self, reference: &str) -> Result<String> {
-        report::render(self.registry(), &self.job(), &self.resolve(reference)?)
+        report::render(&self.registry().splits, &self.job(), &self.resolve(reference)?)
     }
 }

@@ -1,9 +1,10 @@
 //! Checks, repairs and copies the whole store.
 
-use crate::error::Result;
-use crate::registry::{Findings, Past};
+use fitstore_core::error::Result;
+use fitstore_registry::store::Entry;
+use fitstore_registry::upkeep::{self, Findings, Past};
+
 use crate::service::{Work, to};
-use crate::store::Entry;
 
 /// What a repair did, and what is still wrong after it.
 pub struct Repaired {
@@ -16,24 +17,24 @@ pub struct Repaired {
 impl Work<to::CheckStore> {
     /// Reads everything in the store.
     pub fn check(&self) -> Result<Findings> {
-        let _room = self.registry().room_to_check(&self.job())?;
-        self.registry().check()
+        upkeep::check(&self.registry().versions, &self.job())
     }
 }
 
 impl Work<to::RepairStore> {
     /// Mends what can be mended, and then checks.
     pub fn repair(&self, past: Past) -> Result<Repaired> {
-        let registry = self.registry();
-        let _room = registry.room_to_check(&self.job())?;
-        Ok(Repaired { repairs: registry.repair(past)?, findings: registry.check()? })
+        let versions = &self.registry().versions;
+        Ok(Repaired {
+            repairs: upkeep::repair(versions, &self.job(), past)?,
+            findings: upkeep::check(versions, &self.job())?,
+        })
     }
 }
 
 impl Work<to::BackUpStore> {
     /// Gives `send` a consistent copy of the store, an entry at a time.
     pub fn back_up(&self, send: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        let _room = self.registry().room_to_back_up(&self.job())?;
-        self.registry().back_up(send)
+        self.registry().back_up(&self.job(), send)
     }
 }

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use fitstore_core::error::Result;
+use fitstore_core::frame::FeatureNames;
+use fitstore_core::limits;
+use fitstore_core::transform::PARALLEL_CELLS;
+use fitstore_registry::serving::{Call, Served, Session};
+use fitstore_registry::versions::VersionRecord;
 
-use crate::error::Result;
-use crate::frame::FeatureNames;
-use crate::limits;
-use crate::pipeline::PARALLEL_CELLS;
-use crate::registry::{Call, Served, Session, VersionRecord};
 use crate::service::threads::{as_transform, note_transform, off_runtime};
 use crate::service::{Admitted, EncodedRows, Ticket, Work, to};
 

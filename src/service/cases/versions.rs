@@ -3,26 +3,27 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fitstore_core::artifact::Export;
+use fitstore_core::error::Result;
+use fitstore_core::memory::Leased;
+use fitstore_registry::versions::{Pipeline, Protection, Reference, Version};
 
 use super::describe::{Description, Listing};
 use super::keep::{Keeping, Kept};
-use crate::error::Result;
-use crate::memory::Leased;
-use crate::registry::{Candidate, Pipeline, Protection, Reference, Version};
 use crate::service::payload::join;
 use crate::service::{Work, to};
 
 impl Work<to::ListPipelines> {
     /// Every pipeline, by name.
     pub fn pipelines(&self) -> Vec<(String, Arc<Pipeline>)> {
-        self.registry().pipelines().into_iter().collect()
+        self.registry().versions.pipelines().into_iter().collect()
     }
 }
 
 impl Work<to::ListVersions> {
     /// A pipeline's versions, oldest first, deleted ones included.
     pub fn versions(&self, pipeline: &str) -> Result<Vec<Listing>> {
-        let pipeline = self.registry().pipeline(pipeline)?;
+        let pipeline = self.registry().versions.pipeline(pipeline)?;
         let list = |version: &Arc<Version>| Listing { version: version.clone(), pipeline: pipeline.clone() };
         Ok(pipeline.versions().values().map(list).collect())
     }
@@ -31,14 +32,14 @@ impl Work<to::ListVersions> {
 impl Work<to::GetVersion> {
     /// A version, a draft or a tombstone.
     pub fn describe(&self, reference: &str) -> Result<Description> {
-        Description::of(self.registry(), self.registry().find(Reference::parse(reference)?)?)
+        Description::of(self.registry(), self.registry().versions.find(Reference::parse(reference)?)?)
     }
 }
 
 impl Work<to::DeleteVersion> {
     /// Deletes a version, and describes its tombstone.
     pub fn delete(&self, reference: &str, protection: Protection) -> Result<Description> {
-        Description::of(self.registry(), self.registry().delete(Reference::parse(reference)?, protection)?)
+        Description::of(self.registry(), self.registry().versions.delete(Reference::parse(reference)?, protection)?)
     }
 }
 
@@ -48,14 +49,14 @@ impl Work<to::PublishDraft> {
         let draft = self.resolve(reference)?;
         // A draft is encoded again, into a list that is copied as it grows.
         let _room = self.job().estimate(2 * draft.record.bytes)?;
-        Kept::of(self.registry(), self.registry().publish(&draft)?)
+        Kept::of(self.registry(), self.registry().versions.publish(&draft)?)
     }
 }
 
 impl Work<to::ExportVersion> {
     /// A version or draft as one file.
     pub fn export(&self, reference: &str) -> Result<Leased<Vec<u8>>> {
-        self.registry().export(&self.job(), &self.resolve(reference)?)
+        self.registry().versions.export(&self.job(), &*self.resolve(reference)?)
     }
 }
 
@@ -67,7 +68,7 @@ impl Work<to::ImportVersion> {
         // Beside the file come a copy of its fit, and a plan of two to four times that.
         let mut lease = job.lease();
         lease.resize(3 * file.len(), 2 * file.len())?;
-        let (pipeline, candidate, lineage) = Candidate::import(&file)?;
-        Kept::of(self.registry(), keeping.store(self.registry(), &pipeline, candidate, lineage)?)
+        let Export { pipeline, lineage, artifact } = Export::from_bytes(file)?;
+        Kept::of(self.registry(), keeping.store(self.registry(), &pipeline, artifact, lineage)?)
     }
 }

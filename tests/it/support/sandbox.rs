@@ -4,10 +4,10 @@ use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Arc, Mutex};
 
 use fitstore::grpc::Client;
-use fitstore::registry::{Budget, Registry};
 use fitstore::server::{Encryption, Server, ServerOptions};
 use fitstore::service::Capacity;
-use fitstore::store::{Directory, Lock};
+use fitstore_registry::store::{Directory, Lock};
+use fitstore_registry::{Budget, Registry};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;

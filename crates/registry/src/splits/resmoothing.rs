@@ -1,0 +1,54 @@
+//! Makes child versions from recorded splits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fitstore_core::artifact::{Artifact, Lineage};
+use fitstore_core::error::{Reason, Result};
+use fitstore_core::memory::{Job, Leased};
+use fitstore_core::monitor::Resmoothing;
+use fitstore_core::steps::target_encoding::{Method, Smoothing};
+use fitstore_core::transform::Plan;
+
+use super::named::{Splits, TRAIN, too_large};
+use crate::versions::{Added, LOADING, Version};
+
+impl Splits {
+    /// Stores a child of `parent`, made from its training statistics and the splits `names`.
+    pub fn resmooth(
+        &self,
+        job: &Job,
+        parent: &Arc<Version>,
+        names: &[String],
+        method: Method,
+        smoothing: Option<Smoothing>,
+        lineage: Lineage,
+    ) -> Result<Added> {
+        parent.require_published()?;
+        // The child holds a copy of each split and new tables, which are then encoded.
+        let read: usize = names.iter().map(|name| self.bytes(&parent.record, name)).sum();
+        job.reserve(self.versions.plan_bytes(parent) + LOADING * parent.record.bytes + 3 * read)?;
+        self.versions.require_live(&parent.record)?;
+        let plan = self.versions.plan_for(job, parent)?;
+        let mut splits = Vec::new();
+        let mut leases = Vec::new();
+        for name in names.iter().collect::<BTreeSet<_>>() {
+            if name == TRAIN {
+                return Err(Reason::InvalidRequest
+                    .because("re-smoothing always starts from `train`")
+                    .remedy("Name only the other splits"));
+            }
+            let Leased { value, lease } = self.distribution(job, parent, name, None)?;
+            splits.push((name.clone(), value));
+            leases.push(lease);
+        }
+        let resmoothing = Resmoothing { splits, method, smoothing };
+        let _child = job.need(plan.resmoothing_bytes(&resmoothing)).map_err(too_large)?;
+        let child = Artifact::new(Arc::new(Plan::new(plan.resmooth(parent.record.digest, resmoothing)?)?));
+        job.cancel().check()?;
+        // The child's training file is its parent's.
+        let Lineage { source, source_fingerprint, decimal_comma, .. } = parent.record.lineage.clone();
+        let lineage = Lineage { source, source_fingerprint, decimal_comma, ..lineage };
+        self.versions.begin_change_to(&parent.record)?.add(&parent.record.pipeline, child, lineage)
+    }
+}

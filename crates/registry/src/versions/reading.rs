@@ -1,0 +1,193 @@
+//! Finds versions, and loads their plans. None of this waits for a writer.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use fitstore_core::artifact::Artifact;
+use fitstore_core::digest::Digest;
+use fitstore_core::error::{Error, Reason, Result};
+use fitstore_core::memory::{Job, Leased, Pool};
+use fitstore_core::transform::Plan;
+use imbl::OrdMap;
+use parking_lot::Mutex;
+
+use super::cache::Cache;
+use super::pipeline::Pipeline;
+use super::reference::Reference;
+use super::snapshot::Snapshot;
+use super::version::{Version, VersionRecord};
+use crate::budget::Budget;
+use crate::keys;
+use crate::store::{Catalog, Store};
+
+/// About how many times its stored size a fit or distribution takes while it is loaded.
+pub(crate) const LOADING: usize = 4;
+
+/// Every pipeline of one store.
+pub struct Versions {
+    pub(super) snapshot: ArcSwap<Snapshot>,
+    /// Only a [`Writing`](super::Writing) holds this.
+    pub(super) writer: Mutex<()>,
+    pub(super) cache: Cache,
+    pub(crate) pool: Pool,
+    pub(crate) store: Store,
+}
+
+impl Versions {
+    pub(crate) fn open(store: Store, budget: Budget) -> Result<Self> {
+        Ok(Self {
+            snapshot: ArcSwap::from_pointee(Snapshot::read(&store.catalog)?),
+            writer: Mutex::default(),
+            cache: Cache::new(budget.cache),
+            pool: budget.pool(),
+            store,
+        })
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.store.catalog
+    }
+
+    /// Every pipeline, by name.
+    pub fn pipelines(&self) -> OrdMap<String, Arc<Pipeline>> {
+        self.snapshot.load().pipelines.clone()
+    }
+
+    /// One pipeline.
+    pub fn pipeline(&self, name: &str) -> Result<Arc<Pipeline>> {
+        self.snapshot.load().pipeline(name).cloned()
+    }
+
+    /// The version that `reference` names, even if it is deleted.
+    pub fn find(&self, reference: Reference<'_>) -> Result<Arc<Version>> {
+        self.snapshot.load().find(reference).cloned()
+    }
+
+    /// The live version or draft that `reference` names. This takes no lock and reads no disk.
+    pub fn resolve(&self, reference: Reference<'_>) -> Result<Arc<Version>> {
+        let version = self.find(reference)?;
+        match version.record.deleted {
+            None => Ok(version),
+            Some(time) => Err(Reason::VersionDeleted
+                .because(format_args!("{} was deleted at {time:.0}", version.record))
+                .remedy("`fitstore show` still gives its digest, spec and lineage")),
+        }
+    }
+
+    /// Fails if a version has been deleted since it was resolved.
+    pub(crate) fn require_live(&self, record: &VersionRecord) -> Result<()> {
+        if record.number == 0 {
+            Ok(())
+        } else {
+            self.resolve(Reference::pinned(&record.pipeline, record.number)).map(drop)
+        }
+    }
+
+    /// A version's plan. If it is not in memory, this reads the disk, and waits for no job.
+    pub fn plan(&self, version: &Arc<Version>) -> Result<Arc<Plan>> {
+        self.load(version, || self.pool.urgent(version.record.bytes * LOADING))
+    }
+
+    /// A version's plan, for a job to hold. See [`Self::plan_bytes`].
+    pub fn plan_for(&self, job: &Job, version: &Arc<Version>) -> Result<Leased<Arc<Plan>>> {
+        let mut lease = job.lease();
+        let bytes = self.plan_bytes(version);
+        let needed = version.least_to_load().min(bytes);
+        lease.resize(needed, bytes - needed)?;
+        // The wait may have outlasted the version.
+        self.require_live(&version.record)?;
+        let plan = self.load(version, || Ok(()))?;
+        lease.resize(0, bytes)?;
+        Ok(lease.of(plan))
+    }
+
+    /// About what a version's plan costs a job, which keeps it in memory even if the cache drops it.
+    /// One that an alias points to is there anyway.
+    pub fn plan_bytes(&self, version: &Version) -> usize {
+        let stays = self.has_alias(&version.record) && version.plan.load().is_some();
+        if stays { 0 } else { version.record.bytes * LOADING }
+    }
+
+    /// A version's fit in its stored form, whose hash is its digest.
+    pub fn fit_bytes(&self, version: &Version) -> Result<Bytes> {
+        let bytes = self.stored_fit(version)?;
+        if Digest::of(&bytes) == version.record.digest { Ok(bytes) } else { Err(no_fit(version)) }
+    }
+
+    /// Loads every version that an alias points to. One that cannot be loaded is logged, and left
+    /// to refuse its own requests.
+    pub fn warm(&self) {
+        for pipeline in self.pipelines().values() {
+            let aliased = pipeline.aliases().filter_map(|(_, number)| pipeline.versions().get(&number));
+            for error in aliased.filter_map(|version| self.plan(version).err()) {
+                tracing::error!(%error);
+            }
+        }
+    }
+
+    /// How many stored versions are in memory.
+    pub fn loaded(&self) -> usize {
+        self.cache.count()
+    }
+
+    /// Notes that a version is in use.
+    pub(crate) fn touch(&self, version: &Version) {
+        self.cache.touch(version);
+    }
+
+    /// The stored size of the value of `key`. Damage is for whoever reads it to report.
+    pub(crate) fn stored_size(&self, key: &str) -> usize {
+        self.catalog().size(key).ok().flatten().unwrap_or(0) as usize
+    }
+
+    /// The stored size of the largest fit or named split.
+    pub(crate) fn largest_value(&self) -> usize {
+        let large = [keys::FITS, keys::DISTRIBUTIONS].into_iter().flat_map(|prefix| self.catalog().keys(prefix));
+        large.flatten().map(|key| self.stored_size(&key)).max().unwrap_or(0)
+    }
+
+    /// Reads a version's plan from the disk, whether or not it is in memory.
+    pub(crate) fn read_plan(&self, version: &Version) -> Result<Arc<Plan>> {
+        let read = || Artifact::from_bytes(self.stored_fit(version)?, version.record.digest);
+        let plan = read().map(|artifact| artifact.plan().clone());
+        plan.map_err(|error| error.reason().because(format_args!("cannot load {}: {error}", version.record)))
+    }
+
+    /// Puts a stored version's plan in memory.
+    pub(super) fn keep(&self, version: &Arc<Version>, plan: Arc<Plan>) {
+        self.cache.keep(version, plan, |record| self.has_alias(record));
+    }
+
+    fn stored_fit(&self, version: &Version) -> Result<Bytes> {
+        let bytes = match &version.draft {
+            Some(draft) => Some(draft.bytes().clone()),
+            None => self.catalog().get(&keys::fit(&version.record.pipeline, version.record.number))?.map(Bytes::from),
+        };
+        bytes.ok_or_else(|| no_fit(version))
+    }
+
+    fn has_alias(&self, record: &VersionRecord) -> bool {
+        self.pipeline(&record.pipeline).is_ok_and(|pipeline| pipeline.has_alias(record.number))
+    }
+
+    /// Gives the plan. If it must be read, that is done while holding what `make_room` gives.
+    fn load<T>(&self, version: &Arc<Version>, make_room: impl FnOnce() -> Result<T>) -> Result<Arc<Plan>> {
+        self.touch(version);
+        if let Some(plan) = version.loaded_plan() {
+            return Ok(plan);
+        }
+        let _loading = version.loading.lock();
+        if let Some(plan) = version.loaded_plan() {
+            return Ok(plan);
+        }
+        let _room = make_room()?;
+        let plan = self.read_plan(version)?;
+        self.keep(version, plan.clone());
+        Ok(plan)
+    }
+}
+
+fn no_fit(version: &Version) -> Error {
+    Reason::Damaged.because(format_args!("the store has no fit with the digest {}", version.record.digest))
+}
