@@ -28,7 +28,7 @@ pub struct Observer<'a> {
     dictionaries: Vec<Dictionary>,
     /// Set by the first batch: a reader if it has the target column.
     labels: Option<Option<LabelReader>>,
-    block: Block,
+    block: UncountedRows,
     distribution: Distribution,
     fingerprint: XxHash3_128,
     /// One for each text or time input. Those are not counted, so they need not wait for a block.
@@ -38,7 +38,7 @@ pub struct Observer<'a> {
 
 /// Rows that are still to be counted. Fixed blocks keep batch sizes out of the rounding and the
 /// fingerprint. One of many columns is too large for memory, and spills as a fit's rows do.
-struct Block {
+struct UncountedRows {
     spill: Spill,
     rows: usize,
     numbers: Vec<SpillColumn<f64>>,
@@ -55,7 +55,7 @@ pub struct Observation {
     pub fingerprint: u128,
 }
 
-impl Block {
+impl UncountedRows {
     fn new(training: &Distribution, settings: &Settings) -> Self {
         Self {
             spill: Spill::new(settings, training.numbers.len() + training.categories.len()),
@@ -80,20 +80,20 @@ impl<'a> Observer<'a> {
     /// Starts with no rows, once there is room for a copy of the training categories.
     pub fn new(plan: &'a Plan, settings: Settings) -> Result<Self> {
         let fit = plan.fit();
-        let trained_bytes = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| {
-            dictionary.bytes().div_ceil(dictionary.size()) * column.trained()
+        let copy_bytes = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| {
+            dictionary.bytes().div_ceil(dictionary.size()) * column.training_codes()
         };
-        let copies: usize = fit.dictionaries.iter().zip(&fit.training.categories).map(trained_bytes).sum();
+        let copies: usize = fit.dictionaries.iter().zip(&fit.training.categories).map(copy_bytes).sum();
         let lease = settings.job.need(copies + fit.training.bytes())?;
-        let trained = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| match column.trained() {
+        let copy = |(dictionary, column): (&Arc<Dictionary>, &CategoryProfile)| match column.training_codes() {
             all if all == dictionary.size() => Ok(Dictionary::clone(dictionary)),
             some => Dictionary::of(dictionary.keys().take(some)),
         };
         Ok(Self {
             plan,
-            dictionaries: fit.dictionaries.iter().zip(&fit.training.categories).map(trained).collect::<Result<_>>()?,
+            dictionaries: fit.dictionaries.iter().zip(&fit.training.categories).map(copy).collect::<Result<_>>()?,
             labels: None,
-            block: Block::new(&fit.training, &settings),
+            block: UncountedRows::new(&fit.training, &settings),
             distribution: fit.training.blank(),
             fingerprint: XxHash3_128::new(),
             other_fingerprints: BTreeMap::new(),
@@ -128,10 +128,10 @@ impl<'a> Observer<'a> {
         let Self { plan, dictionaries, mut distribution, mut fingerprint, other_fingerprints, mut lease, .. } = self;
         let training = &plan.fit().training;
         let _extras = self.settings.job.estimate(dictionaries.iter().map(Dictionary::stored_bytes).sum())?;
-        for ((column, trained), dictionary) in
+        for ((column, training), dictionary) in
             distribution.categories.iter_mut().zip(&training.categories).zip(dictionaries)
         {
-            dictionary.keys().skip(trained.trained()).try_for_each(|key| column.extra.push(key).map(drop))?;
+            dictionary.keys().skip(training.training_codes()).try_for_each(|key| column.extra.push(key).map(drop))?;
         }
         lease.resize(2 * distribution.bytes(), 0)?;
         let mut whole = training.blank();
@@ -161,7 +161,7 @@ impl<'a> Observer<'a> {
             let cell = size_of::<u64>() + column.labels.as_ref().map_or(0, LabelSums::cell_bytes);
             needed += dictionary.bytes() + 2 * dictionary.size() * cell;
             // Rows that have had only the training categories are not refused for what they might add.
-            let growth = if dictionary.size() > training.trained() { &mut needed } else { &mut estimated };
+            let growth = if dictionary.size() > training.training_codes() { &mut needed } else { &mut estimated };
             *growth += dictionary.bytes_after(rows).saturating_sub(dictionary.bytes());
         }
         if self.lease.try_resize(needed, estimated) {
@@ -199,7 +199,7 @@ impl<'a> Observer<'a> {
         for (value, column) in others.iter().filter(|(value, _)| matches!(value, ValueId::Input(..))) {
             fingerprint_other(self.other_fingerprints.entry(*value).or_default(), column);
         }
-        let Block { spill, rows, numbers, codes, labels } = &mut self.block;
+        let UncountedRows { spill, rows, numbers, codes, labels } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
             let read =
                 reader.read(batch.column(ColumnSet::locate_one(column, &header(batch)?)?), &self.plan.missing)?;
@@ -213,8 +213,8 @@ impl<'a> Observer<'a> {
 
     /// Counts the block a column at a time, and starts another.
     fn count_block(&mut self) -> Result<()> {
-        let next = Block::new(&self.distribution, &self.settings);
-        let Block { spill, rows, numbers, codes, labels } = std::mem::replace(&mut self.block, next);
+        let next = UncountedRows::new(&self.distribution, &self.settings);
+        let UncountedRows { spill, rows, numbers, codes, labels } = std::mem::replace(&mut self.block, next);
         self.distribution.rows += rows as u64;
         for (profile, column) in self.distribution.numbers.iter_mut().zip(numbers) {
             let values = column.all(&spill)?;

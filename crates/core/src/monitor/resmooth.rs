@@ -35,8 +35,8 @@ impl Plan {
             };
             let extras = splits.iter().map(|(_, split)| &split.categories[category].extra);
             let extras = extras.filter(|_| method.adds_categories());
-            let trained = fit.training.categories[category].trained();
-            let keys = trained + extras.clone().map(Keys::size).sum::<usize>();
+            let training_codes = fit.training.categories[category].training_codes();
+            let keys = training_codes + extras.clone().map(Keys::size).sum::<usize>();
             let text = fit.dictionaries[category].stored_bytes() + extras.map(Keys::stored_bytes).sum::<usize>();
             let state = encoding.resmoothed_bytes(*method, keys);
             child += Dictionary::bytes_for(keys) + text + state;
@@ -77,7 +77,7 @@ impl Plan {
 
             // Start from the training categories: a parent may have pooled others.
             let added = split.extra.iter().skip(1).filter(|_| method.adds_categories());
-            let keys = fit.dictionaries[category].keys().take(split.trained()).chain(added);
+            let keys = fit.dictionaries[category].keys().take(split.training_codes()).chain(added);
             child.dictionaries[category] = Arc::new(Dictionary::of(keys)?);
             if let (Some(target), Some(smoothing)) = (fit.spec.step(node.step).downcast::<Target>(), smoothing) {
                 let mut target = target.clone();

@@ -73,10 +73,10 @@ impl Summary for Counts {
     }
 }
 
-/// It travels as its size, its [`Gaps`] and `beyond`, since one partition has few of the codes.
+/// It travels as its size, its [`CountGaps`] and `beyond`, since one partition has few of the codes.
 impl Serialize for Counts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.by_code.len(), Gaps(self), self.beyond).serialize(serializer)
+        (self.by_code.len(), CountGaps(self), self.beyond).serialize(serializer)
     }
 }
 
@@ -98,7 +98,7 @@ impl<'de> Visitor<'de> for Counts {
         let size: usize = parts.next_element()?.ok_or_else(short)?;
         limits::CATEGORIES.check(size.saturating_sub(1)).map_err(de::Error::custom)?;
         self.by_code = vec![0; size];
-        parts.next_element_seed(Gaps(&mut self))?.ok_or_else(short)?;
+        parts.next_element_seed(CountGaps(&mut self))?.ok_or_else(short)?;
         self.beyond = parts.next_element()?.ok_or_else(short)?;
         Ok(self)
     }
@@ -106,9 +106,9 @@ impl<'de> Visitor<'de> for Counts {
 
 /// Each code that has rows, as its gap from the last and its count. They are written and read in
 /// place, since a list of them would be twice the size of the counts.
-struct Gaps<C>(C);
+struct CountGaps<C>(C);
 
-impl Serialize for Gaps<&Counts> {
+impl Serialize for CountGaps<&Counts> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut gaps = serializer.serialize_seq(Some(self.0.present().count()))?;
         self.0.gaps().try_for_each(|gap| gaps.serialize_element(&gap))?;
@@ -116,7 +116,7 @@ impl Serialize for Gaps<&Counts> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Gaps<&mut Counts> {
+impl<'de> DeserializeSeed<'de> for CountGaps<&mut Counts> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -124,7 +124,7 @@ impl<'de> DeserializeSeed<'de> for Gaps<&mut Counts> {
     }
 }
 
-impl<'de> Visitor<'de> for Gaps<&mut Counts> {
+impl<'de> Visitor<'de> for CountGaps<&mut Counts> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

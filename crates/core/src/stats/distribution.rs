@@ -75,13 +75,13 @@ impl CategoryProfile {
     }
 
     /// How many codes training had.
-    pub(crate) fn trained(&self) -> usize {
+    pub(crate) fn training_codes(&self) -> usize {
         self.counts.by_code.len() + 1 - self.extra.size()
     }
 
     /// The category with this code, given the fit's `dictionary`.
     pub fn key<'a>(&'a self, code: Code, dictionary: &'a Dictionary) -> &'a str {
-        let key = match (code as usize).checked_sub(self.trained()) {
+        let key = match (code as usize).checked_sub(self.training_codes()) {
             Some(extra) => self.extra.get(extra as Code + 1),
             None => dictionary.key(code),
         };
@@ -94,17 +94,17 @@ impl CategoryProfile {
 
     /// Takes in `other`, matching the categories that training lacked by their text.
     fn absorb(&mut self, other: &Self) -> Result<()> {
-        let trained = self.trained();
+        let training_codes = self.training_codes();
         if self.labels.is_none() {
             self.labels = other.labels.as_ref().map(|labels| labels.blank(0));
         }
         self.counts.beyond += other.counts.beyond;
         let shared = other.extra.codes_in(&self.extra);
         for (theirs, count) in other.counts.present() {
-            let extra = (theirs as usize + 1).saturating_sub(trained);
+            let extra = (theirs as usize + 1).saturating_sub(training_codes);
             let ours = match other.extra.get(extra as Code).filter(|_| extra > 0) {
-                Some(key) if shared[extra] == UNSEEN => trained + self.extra.push(key)? as usize - 1,
-                Some(_) => trained + shared[extra] as usize - 1,
+                Some(key) if shared[extra] == UNSEEN => training_codes + self.extra.push(key)? as usize - 1,
+                Some(_) => training_codes + shared[extra] as usize - 1,
                 None => theirs as usize,
             };
             if ours == self.counts.by_code.len() {
@@ -155,7 +155,7 @@ impl Distribution {
             categories: self
                 .categories
                 .iter()
-                .map(|column| CategoryProfile::new(Counts::new(column.trained())))
+                .map(|column| CategoryProfile::new(Counts::new(column.training_codes())))
                 .collect(),
             target: None,
         }
@@ -180,7 +180,7 @@ impl Distribution {
             ours.histogram.blank() == theirs.histogram.blank() && ours.moments.count <= self.rows
         };
         let same_codes = |(ours, theirs): (&CategoryProfile, &CategoryProfile)| {
-            ours.counts.by_code.len() + 1 == theirs.trained() + ours.extra.size()
+            ours.counts.by_code.len() + 1 == theirs.training_codes() + ours.extra.size()
         };
         (self.numbers.len(), self.categories.len()) == (training.numbers.len(), training.categories.len())
             && self.numbers.iter().zip(&training.numbers).all(same_bins)

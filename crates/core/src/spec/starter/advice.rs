@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::survey::{Categories, ColumnSurvey, Numbers};
+use super::survey::{CategorySurvey, ColumnSurvey, NumberSurvey};
 use crate::error::{Reason, Result};
 use crate::frame::{Code, MISSING, loose_name};
 use crate::limits;
@@ -74,7 +74,7 @@ pub(super) fn propose<'a>(target: &'a ColumnSurvey, others: &'a [ColumnSurvey]) 
 }
 
 fn judge_target(target: &ColumnSurvey) -> Result<(TargetType, String, Labels)> {
-    let classes = target.categories.as_ref().map_or(usize::MAX, Categories::distinct);
+    let classes = target.categories.as_ref().map_or(usize::MAX, CategorySurvey::distinct);
     let missing = match (&target.numbers, &target.categories) {
         (Some(numbers), _) => target.rows - numbers.moments.count,
         (None, categories) => categories.as_ref().map_or(0, |categories| categories.counts.of(MISSING)),
@@ -85,9 +85,9 @@ fn judge_target(target: &ColumnSurvey) -> Result<(TargetType, String, Labels)> {
         let problem = format!("the target is missing in {missing} of {} rows", target.rows);
         return Err(Reason::InvalidValue.because(problem).remedy("Give a file in which every row has a label"));
     }
-    let is_quantity = |numbers: &&Numbers| classes > FEW || (numbers.has_fractions && classes > 2);
+    let is_quantity = |numbers: &&NumberSurvey| classes > FEW || (numbers.has_fractions && classes > 2);
     match (target.numbers.as_ref().filter(is_quantity), &target.categories) {
-        (Some(Numbers { moments, sample, .. }), _) => {
+        (Some(NumberSurvey { moments, sample, .. }), _) => {
             let outcome = Outcome { kind: TargetType::Continuous, classes: Vec::new() };
             Ok((
                 outcome.kind,
@@ -116,7 +116,7 @@ fn judge_target(target: &ColumnSurvey) -> Result<(TargetType, String, Labels)> {
 }
 
 /// `None` for 0/1 and true/false. Otherwise the class that says yes, or else the rarer one.
-fn positive_class(classes: &Categories) -> Option<&str> {
+fn positive_class(classes: &CategorySurvey) -> Option<&str> {
     if classes.present().all(|(key, _)| ["0", "1", "false", "true"].contains(&key)) {
         return None;
     }
@@ -139,10 +139,10 @@ fn advise<'a>(column: &'a ColumnSurvey, labels: &Labels) -> Advice<'a> {
             })
     });
     let (treatment, explained, note, missing, is_constant, is_id) = match (as_numbers, categories) {
-        (Some((Numbers { moments, .. }, _)), _) if moments.count == 0 => return unusable(column, "it is empty"),
-        (Some((Numbers { moments, has_fractions, .. }, explained)), _) => {
+        (Some((NumberSurvey { moments, .. }, _)), _) if moments.count == 0 => return unusable(column, "it is empty"),
+        (Some((NumberSurvey { moments, has_fractions, .. }, explained)), _) => {
             let counts_rows = !has_fractions && moments.max - moments.min < 2.0 * column.rows as f64;
-            let is_id = counts_rows && categories.is_some_and(Categories::are_unique);
+            let is_id = counts_rows && categories.is_some_and(CategorySurvey::are_unique);
             let note = format!("{} to {}", moments.min, moments.max);
             (Treatment::Scale, explained, note, column.rows - moments.count, moments.is_constant(), is_id)
         }
@@ -177,7 +177,7 @@ fn advise<'a>(column: &'a ColumnSurvey, labels: &Labels) -> Advice<'a> {
 
 /// Whether whole numbers are labels and not amounts: by the column's name, by leading zeros, by
 /// one large and irregular value that keeps recurring, or because they predict far better `unordered`.
-fn are_codes(name: &str, categories: &Categories, unordered: bool) -> bool {
+fn are_codes(name: &str, categories: &CategorySurvey, unordered: bool) -> bool {
     let last_word = name.rsplit(|letter: char| !letter.is_alphanumeric()).next().unwrap_or_default().to_lowercase();
     let is_named = ["id", "code", "zip", "zipcode", "postcode"].contains(&last_word.as_str())
         || name.ends_with("Id")

@@ -13,14 +13,14 @@ pub(super) struct ColumnSurvey {
     pub name: String,
     pub rows: u64,
     /// `None` once a cell has proved not to be a number.
-    pub numbers: Option<Numbers>,
+    pub numbers: Option<NumberSurvey>,
     /// `None` once a cell has proved unfit to be a category.
-    pub categories: Option<Categories>,
+    pub categories: Option<CategorySurvey>,
     sample_rows: usize,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Numbers {
+pub(super) struct NumberSurvey {
     pub moments: Moments,
     pub has_fractions: bool,
     pub sample: Vec<f64>,
@@ -28,7 +28,7 @@ pub(super) struct Numbers {
 
 /// The categories of the sampled rows. Those that come later are only counted, as `beyond`.
 #[derive(Debug, Default)]
-pub(super) struct Categories {
+pub(super) struct CategorySurvey {
     pub dictionary: Dictionary,
     pub counts: Counts,
     pub sample: Vec<Code>,
@@ -37,8 +37,8 @@ pub(super) struct Categories {
 impl ColumnSurvey {
     /// Starts on one of `columns`.
     pub fn new(name: &str, columns: usize) -> Self {
-        let numbers = Some(Numbers::default());
-        let categories = Some(Categories::default());
+        let numbers = Some(NumberSurvey::default());
+        let categories = Some(CategorySurvey::default());
         Self { name: name.to_owned(), rows: 0, numbers, categories, sample_rows: (SAMPLE_CELLS / columns).min(100_000) }
     }
 
@@ -67,7 +67,7 @@ impl ColumnSurvey {
     }
 }
 
-impl Categories {
+impl CategorySurvey {
     /// The categories other than missing, with their counts.
     pub fn present(&self) -> impl Iterator<Item = (&str, u64)> {
         self.dictionary.keys().zip(self.counts.by_code.iter().copied()).skip(1)
