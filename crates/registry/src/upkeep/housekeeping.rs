@@ -46,7 +46,7 @@ impl Housekeeper {
         retention: Retention,
     ) -> Result<Self> {
         let (stop, stopped) = crossbeam_channel::bounded(0);
-        let clock = SteadyClock::resume(&traffic.versions.store.journal)?;
+        let clock = SteadyClock::start(&traffic.versions.store.journal);
         let mut chores = Chores {
             traffic,
             following,
@@ -61,7 +61,7 @@ impl Housekeeper {
             while stopped.recv_timeout(COUNT_EVERY) == Err(RecvTimeoutError::Timeout) {
                 chores.do_those_due();
             }
-            chores.clock.save(&chores.traffic.versions.store.journal);
+            chores.clock.stop(&chores.traffic.versions.store.journal);
         })?;
         Ok(Self { stop, thread })
     }
@@ -77,6 +77,7 @@ impl Housekeeper {
 
 impl Chores {
     fn do_those_due(&mut self) {
+        self.traffic.versions.catalog().flush();
         if self.traffic.count() > MOST_UNSAVED_WINDOWS || self.saved.elapsed() >= SAVE_TRAFFIC_EVERY {
             report(self.forget_traffic());
             report(self.traffic.save());
@@ -92,20 +93,20 @@ impl Chores {
     }
 
     fn forget_traffic(&mut self) -> Result<()> {
-        let now = self.now();
+        let now = self.now()?;
         let Some(cutoff) = self.retention.age.and_then(|age| now.checked_sub(age).ok()) else { return Ok(()) };
         let keep_from = self.following.standing().map_or(i64::MAX, |standing| standing.traffic_sent_before);
         self.traffic.forget_before(cutoff, keep_from)
     }
 
     fn retain_journal(&mut self) -> Result<()> {
-        let now = self.now();
+        let now = self.now()?;
         let keep_from = self.following.standing().map_or(u64::MAX, |standing| standing.journal_sent);
         self.traffic.versions.store.journal.retain(self.retention, now, keep_from)
     }
 
-    fn now(&mut self) -> Timestamp {
-        let now = self.clock.now(&self.traffic.versions.store.journal);
+    fn now(&mut self) -> Result<Timestamp> {
+        let now = self.clock.now(&self.traffic.versions.store.journal)?;
         let is_in_doubt = self.retention.age.is_some() && self.clock.is_in_doubt();
         if is_in_doubt && !self.has_warned {
             tracing::warn!(
@@ -113,7 +114,7 @@ impl Chores {
             );
         }
         self.has_warned = is_in_doubt;
-        now
+        Ok(now)
     }
 }
 

@@ -118,12 +118,21 @@ impl Versions {
     /// Loads every version that an alias points to. One that cannot be loaded is logged, and left
     /// to refuse its own requests.
     pub fn warm(&self) {
-        for pipeline in self.pipelines().values() {
-            let aliased = pipeline.aliases().filter_map(|(_, number)| pipeline.versions().get(&number));
-            for error in aliased.filter_map(|version| self.plan(version).err()) {
-                tracing::error!(%error);
-            }
-        }
+        let pipelines = self.pipelines();
+        let aliased =
+            pipelines.values().flat_map(|it| it.aliases().filter_map(|(_, number)| it.versions().get(&number)));
+        let aliased: Vec<_> = aliased.collect();
+        let load = |versions: &[&Arc<Version>]| {
+            versions.iter().filter_map(|version| self.plan(version).err()).for_each(|error| tracing::error!(%error));
+        };
+        // These are not rayon's threads, which could take up a second load while holding the lock of a first.
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut shares = aliased.chunks(aliased.len().div_ceil(threads).max(1));
+        std::thread::scope(|scope| {
+            let own = shares.next();
+            shares.for_each(|share| _ = scope.spawn(|| load(share)));
+            own.into_iter().for_each(load);
+        });
     }
 
     /// How many stored versions are in memory.

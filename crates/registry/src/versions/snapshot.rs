@@ -23,12 +23,12 @@ pub(super) struct Snapshot {
 impl Snapshot {
     pub fn read(catalog: &Catalog) -> Result<Self> {
         let mut snapshot = Self::default();
-        for key in catalog.keys(keys::VERSIONS)? {
+        for (key, record) in catalog.read_each::<VersionRecord>(keys::VERSIONS)? {
             let (name, number) =
                 keys::version_of(&key).ok_or_else(|| Reason::Damaged.because(format_args!("{key:?} is not a key")))?;
             let pipeline = snapshot.pipeline_mut(name);
-            match catalog.read_json::<VersionRecord>(&key) {
-                Ok(record) => record.into_iter().for_each(|record| pipeline.put(Version::new(record))),
+            match record {
+                Ok(record) => pipeline.put(Version::new(record)),
                 Err(error) => drop(
                     pipeline
                         .unreadable

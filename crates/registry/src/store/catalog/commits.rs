@@ -88,6 +88,20 @@ impl Catalog {
         })
     }
 
+    /// The keys that start with `prefix`, in order, each with its value. It is quicker than a look-up for each.
+    pub(super) fn scan(&self, prefix: &str) -> Result<impl Iterator<Item = (String, Result<Option<Vec<u8>>>)>> {
+        let found = self.read(|map| {
+            map.fold(prefix, Vec::new(), |mut found, key, value| {
+                found.push((key.to_owned(), value.clone()));
+                found
+            })
+        })?;
+        Ok(found.into_iter().map(|(key, value)| {
+            let bytes = if value.object().is_some() { self.get(&key) } else { Ok(Some(value.bytes().to_vec())) };
+            (key, bytes)
+        }))
+    }
+
     /// Every key and value as they are now, however long they take to read and whatever changes
     /// meanwhile. Objects are held by hard links, unless nothing can change or no link can be made.
     pub(in crate::store) fn freeze(&self) -> Result<impl Iterator<Item = (String, Result<Vec<u8>>)> + use<>> {
@@ -138,6 +152,14 @@ impl Catalog {
     /// Writes the ledger and sled's files again from the present entries, which mends what [`Self::check`] finds.
     pub fn rewrite(&self) -> Result<()> {
         self.writer.as_ref().map_err(Error::clone)?.lock().rewrite(&self.map)
+    }
+
+    /// Has sled write what it holds. No commit waits for that, but a server must do it soon after
+    /// each, so that sled is left with nothing to write if the disk fills.
+    pub fn flush(&self) {
+        if let Some(mut writer) = self.writer.as_ref().ok().and_then(Mutex::try_lock) {
+            writer.flush(&self.map.read());
+        }
     }
 
     /// Lets the next process trust sled's files, if nothing more is committed.

@@ -8,14 +8,23 @@ use super::commits::Catalog;
 impl Catalog {
     /// The value of `key`, which is JSON.
     pub fn read_json<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let parse = |bytes: Vec<u8>| {
-            serde_json::from_slice(&bytes).context(Reason::Damaged, format_args!("cannot read {key:?}"))
-        };
-        self.get(key)?.map(parse).transpose()
+        self.get(key)?.map(|bytes| parse(key, &bytes)).transpose()
     }
 
     /// The JSON value of every key that starts with `prefix`, in order.
     pub fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
-        self.keys(prefix)?.iter().filter_map(|key| self.read_json(key).transpose()).collect()
+        self.read_each(prefix)?.map(|(_, value)| value).collect()
     }
+
+    /// As [`Self::read_all`], with each key, and going on past a value that cannot be read.
+    pub fn read_each<T: DeserializeOwned>(&self, prefix: &str) -> Result<impl Iterator<Item = (String, Result<T>)>> {
+        Ok(self.scan(prefix)?.filter_map(|(key, bytes)| {
+            let value = bytes.transpose()?.and_then(|bytes| parse(&key, &bytes));
+            Some((key, value))
+        }))
+    }
+}
+
+fn parse<T: DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).context(Reason::Damaged, format_args!("cannot read {key:?}"))
 }

@@ -122,6 +122,7 @@ impl CatalogMap {
         matches!(self, Self::Sled(db) if guarded(|| db.flush()).is_ok())
     }
 
+    /// sled keeps the changes in memory until [`Self::flush`].
     pub fn apply(&mut self, changes: &[KeyChange]) -> Result<()> {
         match self {
             Self::Sled(db) => guarded(|| {
@@ -131,7 +132,7 @@ impl CatalogMap {
                         None => db.remove(key)?,
                     };
                 }
-                db.flush().map(drop)
+                Ok(())
             }),
             Self::Memory(entries) => {
                 changes.iter().for_each(|change| change.apply_to(entries));

@@ -22,6 +22,8 @@ pub(super) struct CatalogWriter {
     pub totals: Totals,
     /// Whether there is a seal, which the next commit must remove.
     is_sealed: bool,
+    /// Whether sled has changes that it has not written.
+    is_dirty: bool,
 }
 
 /// The ledger, and its latest commit. Damage to one copy is logged.
@@ -43,10 +45,17 @@ pub(super) fn describe_damage(path: &Path) -> String {
 impl CatalogWriter {
     /// Consults the ledger, and then sled only if it can be trusted. Whatever is damaged is mended.
     pub fn open(directory: &Directory) -> Result<(Self, CatalogMap)> {
-        let (reading, head) = read_ledger(directory)?;
+        let seal = Seal::read(directory);
+        let (read, is_intact) = std::thread::scope(|scope| {
+            let is_intact = scope.spawn(|| seal.is_some_and(|seal| seal.holds(directory)));
+            (read_ledger(directory), is_intact.join().unwrap_or(false))
+        });
+        let (reading, head) = read?;
         let ledger = Some(Ledger::open(directory, &reading, head)?);
-        let mut writer = Self { directory: directory.clone(), ledger, totals: Totals::default(), is_sealed: false };
-        let map = match writer.open_sealed(head) {
+        let mut writer =
+            Self { directory: directory.clone(), ledger, totals: Totals::default(), is_sealed: false, is_dirty: false };
+        let seal = seal.filter(|seal| seal.commit == head.number);
+        let map = match seal.and_then(|_| writer.open_sealed(head, is_intact)) {
             Some(map) => map,
             None => {
                 let entries = reading.replay();
@@ -86,6 +95,7 @@ impl CatalogWriter {
         ledger.append(changes.clone(), totals.sum, purges)?;
         let has_outgrown = has_room && ledger.has_outgrown(totals);
         self.totals = totals;
+        self.is_dirty = true;
         let applied = map.write().apply(&changes);
         if let Err(error) = applied {
             tracing::error!(%error, "building the catalog again from the ledger");
@@ -126,6 +136,12 @@ impl CatalogWriter {
         Ok(paths.iter().map(|path| describe_damage(path)).chain(remains).collect())
     }
 
+    pub fn flush(&mut self, map: &CatalogMap) {
+        if std::mem::take(&mut self.is_dirty) && disk::require_free(self.directory.path(), LEAST_FREE).is_ok() {
+            map.flush();
+        }
+    }
+
     /// Vouches for sled's files, which spares the next process from building them.
     pub fn seal(&mut self, map: &CatalogMap) {
         let Some(ledger) = &self.ledger else { return };
@@ -135,10 +151,9 @@ impl CatalogWriter {
         }
     }
 
-    fn open_sealed(&mut self, head: Head) -> Option<CatalogMap> {
-        let seal = Seal::read(&self.directory).filter(|seal| seal.commit == head.number)?;
+    /// Opens the files that were sealed at `head`, if they are still intact.
+    fn open_sealed(&mut self, head: Head, is_intact: bool) -> Option<CatalogMap> {
         disk::require_free(self.directory.path(), LEAST_FREE).ok()?;
-        let is_intact = seal.holds(&self.directory);
         // sled writes to its files as it opens them.
         disk::remove(&self.directory.catalog_seal()).ok()?;
         let opened = is_intact.then(|| CatalogMap::open(&self.directory).ok()).flatten();

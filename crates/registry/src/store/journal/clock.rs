@@ -26,7 +26,10 @@ const SAVE_EVERY: Duration = Duration::from_mins(10);
 /// A clock that only moves as fast as time passes.
 #[derive(Debug)]
 pub struct SteadyClock {
-    belief: Belief,
+    /// `None` until the time is first asked for, so that a server starts without reading it.
+    belief: Option<Belief>,
+    /// The number of the last record from before this process.
+    latest: u64,
     read: Instant,
     saved: Option<Instant>,
 }
@@ -40,50 +43,48 @@ struct Belief {
 
 impl SteadyClock {
     /// Starts where the last server's stopped, or else at the journal's latest record.
-    pub fn resume(journal: &Journal) -> Result<Self> {
-        let belief = match journal.catalog.read_json(KEY)? {
-            Some(belief) => belief,
-            None => {
-                let latest = journal.search(&Filter::default(), journal.end() - 1, 1)?.records.pop();
-                let time = latest.map_or_else(Timestamp::now, |record| record.time);
-                Belief { time, doubted_for: SignedDuration::ZERO }
-            }
-        };
-        Ok(Self { belief, read: Instant::now(), saved: None })
+    pub fn start(journal: &Journal) -> Self {
+        Self { belief: None, latest: journal.end() - 1, read: Instant::now(), saved: None }
     }
 
     /// The time, which is never later than the system's. It is also stored now and then.
-    pub fn now(&mut self, journal: &Journal) -> Timestamp {
-        let system = self.tick();
+    pub fn now(&mut self, journal: &Journal) -> Result<Timestamp> {
+        let last = self.belief.map_or_else(|| Belief::read(journal, self.latest), Ok)?;
+        let passed = std::mem::replace(&mut self.read, Instant::now()).elapsed();
+        let system = Timestamp::now();
+        let belief = *self.belief.insert(last.after(passed.try_into().unwrap_or_default(), system));
         if self.saved.is_none_or(|saved| saved.elapsed() >= SAVE_EVERY) {
-            self.save(journal);
+            let json = serde_json::to_vec(&belief).expect("a time is plain data");
+            // To fail only makes retention later.
+            journal.catalog.commit(&[Edit::Put(KEY.to_owned(), &json)]).ok();
+            self.saved = Some(Instant::now());
         }
-        self.belief.time.min(system)
+        Ok(belief.time.min(system))
     }
 
     /// Whether it disagrees with the system's clock.
     pub fn is_in_doubt(&self) -> bool {
-        !self.belief.doubted_for.is_zero()
+        self.belief.is_some_and(|belief| !belief.doubted_for.is_zero())
     }
 
-    /// Stores the time for the next server. To fail only makes retention later.
-    pub fn save(&mut self, journal: &Journal) {
-        self.tick();
-        let belief = serde_json::to_vec(&self.belief).expect("a time is plain data");
-        journal.catalog.commit(&[Edit::Put(KEY.to_owned(), &belief)]).ok();
-        self.saved = Some(Instant::now());
-    }
-
-    /// Moves on, and gives the system's time.
-    fn tick(&mut self) -> Timestamp {
-        let passed = std::mem::replace(&mut self.read, Instant::now()).elapsed();
-        let system = Timestamp::now();
-        self.belief = self.belief.after(passed.try_into().unwrap_or_default(), system);
-        system
+    /// Leaves the time for the next server, unless this one was too brief to have asked for it.
+    pub fn stop(mut self, journal: &Journal) {
+        if self.saved.take().is_some() {
+            self.now(journal).ok();
+        }
     }
 }
 
 impl Belief {
+    fn read(journal: &Journal, latest: u64) -> Result<Self> {
+        if let Some(stored) = journal.catalog.read_json(KEY)? {
+            return Ok(stored);
+        }
+        let record =
+            journal.search(&Filter::default(), latest, 1)?.records.pop().filter(|record| record.number == latest);
+        Ok(Self { time: record.map_or_else(Timestamp::now, |record| record.time), doubted_for: SignedDuration::ZERO })
+    }
+
     fn after(self, passed: SignedDuration, system: Timestamp) -> Self {
         let lead = system.duration_since(self.time) - passed;
         if lead.abs() <= TOLERANCE {
