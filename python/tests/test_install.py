@@ -16,6 +16,7 @@ from support import ROOT, run, serve
 pytestmark = [pytest.mark.install, pytest.mark.timeout(1200)]
 
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+LIBRARIES = ("fitstore-core", "fitstore-registry")
 USE_THE_PACKAGE = """
 import sys, fitstore, fitstore.aio, pyarrow.csv
 from importlib.resources import files
@@ -32,7 +33,8 @@ with fitstore.local("local") as client:
 def forget_these_builds():
     """Cargo goes by file times, so it could otherwise take one of them for a build of the checkout."""
     yield
-    run("cargo", "clean", "--package=fitstore", "--package=fitstore-core", "--target-dir", TARGET, cwd=ROOT)
+    packages = [f"--package={name}" for name in ("fitstore", *LIBRARIES)]
+    run("cargo", "clean", *packages, "--target-dir", TARGET, cwd=ROOT)
 
 
 @pytest.fixture
@@ -95,16 +97,19 @@ def cargo_install(clean, monkeypatch, *source):
 
 def test_cargo_installs_the_packaged_crate(clean, clone, monkeypatch):
     run("cargo", "package", "--locked", "--no-verify", "--target-dir", clean / "packaged", cwd=clone)
-    program, core = sorted((clean / "packaged/package").glob("*.crate"))
-    for crate in (program, core):
+    program, *libraries = sorted((clean / "packaged/package").glob("*.crate"))
+    for crate in (program, *libraries):
         with tarfile.open(crate) as archive:
             archive.extractall(filter="data")
         # A crate's files are dated long ago, which would pass for already built.
         for file in Path(crate.stem).rglob("*"):
             os.utime(file)
-    # The packaged core stands in for the published one.
-    patch = f"patch.crates-io.fitstore-core.path='{clean / core.stem}'"
-    cargo_install(clean, monkeypatch, "--path", program.stem, "--config", patch)
+    # The packaged libraries stand in for the published ones.
+    patches = [
+        f"--config=patch.crates-io.{name}.path='{clean / crate.stem}'"
+        for name, crate in zip(LIBRARIES, libraries, strict=True)
+    ]
+    cargo_install(clean, monkeypatch, "--path", program.stem, *patches)
 
 
 def test_cargo_installs_from_a_git_url(clean, monkeypatch):
