@@ -13,7 +13,7 @@ use super::input::{self, InputFile};
 use super::messages::encode;
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::files::{Rows, Wanted};
+use crate::files::{FileRows, Wanted};
 use crate::grpc::{json, pb};
 
 #[derive(Debug, Args)]
@@ -56,7 +56,7 @@ impl ExplainCommand {
 }
 
 /// The row that has `rows_before` others before it.
-fn find_row(all: impl Iterator<Item = Result<Rows>>, wanted: &Wanted, rows_before: usize) -> Result<Rows> {
+fn find_row(all: impl Iterator<Item = Result<FileRows>>, wanted: &Wanted, rows_before: usize) -> Result<FileRows> {
     let mut seen = 0;
     let mut columns = ColumnSet::default();
     wanted.required.iter().for_each(|(name, _)| _ = columns.add(name));
@@ -65,7 +65,7 @@ fn find_row(all: impl Iterator<Item = Result<Rows>>, wanted: &Wanted, rows_befor
         // A text file that lacks a column is read as having no rows, which must not be the error.
         columns.locate(&header(&rows.batch)?)?;
         if rows_before - seen < rows.batch.num_rows() {
-            return Ok(Rows { batch: rows.batch.slice(rows_before - seen, 1), ..rows });
+            return Ok(FileRows { batch: rows.batch.slice(rows_before - seen, 1), ..rows });
         }
         seen += rows.batch.num_rows();
     }

@@ -20,7 +20,7 @@ use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print, values};
-use crate::files::{Metadata, Output, Rows, Spool, Wanted, prefetch, read_text};
+use crate::files::{FileRows, Metadata, Output, Spool, Wanted, prefetch, read_text};
 use crate::grpc::{Client, decode_arrow, pb};
 use crate::service::{FitOrder, Keeping, Owner, to};
 
@@ -136,7 +136,7 @@ fn fit_here(
     owner: &Owner,
     blueprint: Blueprint,
     order: FitOrder,
-    rows: impl Iterator<Item = Result<Rows>> + Send,
+    rows: impl Iterator<Item = Result<FileRows>> + Send,
     sink: Option<&mut TrainingSink>,
 ) -> Result<(pb::Version, bool)> {
     let mut fitting = owner.work::<to::FitPipeline>()?.begin(blueprint, order)?;
@@ -157,7 +157,7 @@ fn fit_there(
     client: &Client,
     blueprint: &Blueprint,
     FitOrder { pipeline, lineage, .. }: FitOrder,
-    rows: impl Iterator<Item = Result<Rows>> + Send + 'static,
+    rows: impl Iterator<Item = Result<FileRows>> + Send + 'static,
     mut sink: Option<&mut TrainingSink>,
 ) -> Result<(pb::Version, bool)> {
     let return_features = sink.is_some();
@@ -200,10 +200,10 @@ impl Backlog {
     /// Passes `rows` on, and notes each on the way.
     fn record(
         self: Arc<Self>,
-        rows: impl Iterator<Item = Result<Rows>>,
+        rows: impl Iterator<Item = Result<FileRows>>,
         progress: ProgressMeter,
-    ) -> impl Iterator<Item = Result<Rows>> {
-        let note = move |rows: Result<Rows>| {
+    ) -> impl Iterator<Item = Result<FileRows>> {
+        let note = move |rows: Result<FileRows>| {
             let rows = rows?;
             self.rows.fetch_add(rows.batch.num_rows(), Relaxed);
             rows.kept.iter().try_for_each(|kept| self.kept.lock().push(kept)).map(|()| rows)

@@ -8,7 +8,7 @@ use fitstore_core::error::Result;
 
 use super::progress::ProgressMeter;
 use super::{phrase, values};
-use crate::files::{Data, DateOrder, Decimal, ReadOptions, Reader, Rows, Wanted};
+use crate::files::{Data, DateOrder, Decimal, FileRows, ReadOptions, Reader, Wanted};
 use crate::grpc::pb;
 
 /// A file of rows, and how to read it.
@@ -49,7 +49,7 @@ impl InputFile {
         data: &Data,
         wanted: &Wanted,
         progress: &ProgressMeter,
-    ) -> Result<impl Iterator<Item = Result<Rows>> + Send + use<>> {
+    ) -> Result<impl Iterator<Item = Result<FileRows>> + Send + use<>> {
         let Self { encoding, delimiter, decimal, date_order, .. } = *self;
         let mut reader = Reader::open(
             data,

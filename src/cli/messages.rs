@@ -5,18 +5,20 @@ use arrow_schema::DataType;
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::limits;
 
-use crate::files::Rows;
+use crate::files::FileRows;
 use crate::grpc::pb;
 
 /// Each of `rows` as one or more batch messages, with the rows that each holds.
-pub(super) fn encode(rows: impl Iterator<Item = Result<Rows>>) -> impl Iterator<Item = Result<(Rows, pb::Batch)>> {
+pub(super) fn encode(
+    rows: impl Iterator<Item = Result<FileRows>>,
+) -> impl Iterator<Item = Result<(FileRows, pb::Batch)>> {
     rows.flat_map(|rows| rows.map_or_else(|error| vec![Err(error)], encode_within_limit))
 }
 
 /// The messages of a call: `first`, then one that `wrap` makes of each batch.
 pub(super) fn messages<T>(
     first: T,
-    rows: impl Iterator<Item = Result<Rows>>,
+    rows: impl Iterator<Item = Result<FileRows>>,
     wrap: fn(pb::Batch) -> T,
 ) -> impl Iterator<Item = Result<T>> {
     // A server receives on the threads that answer transforms, and a long message would hold one up.
@@ -28,16 +30,16 @@ pub(super) fn messages<T>(
 
 /// `rows` cut into parts, of as many rows as `size` allows for their number of columns.
 pub(super) fn in_parts(
-    rows: impl Iterator<Item = Result<Rows>>,
+    rows: impl Iterator<Item = Result<FileRows>>,
     size: impl Fn(usize) -> usize,
-) -> impl Iterator<Item = Result<Rows>> {
+) -> impl Iterator<Item = Result<FileRows>> {
     rows.flat_map(move |rows| match rows {
         Ok(rows) => rows.split(size(rows.batch.num_columns().max(1)).max(1)).map(Ok).collect(),
         Err(error) => vec![Err(error)],
     })
 }
 
-fn encode_within_limit(rows: Rows) -> Vec<Result<(Rows, pb::Batch)>> {
+fn encode_within_limit(rows: FileRows) -> Vec<Result<(FileRows, pb::Batch)>> {
     match compact(&rows.batch).and_then(|batch| pb::Batch::arrow(&batch)) {
         Ok(message) if message.arrow_ipc.len() > limits::MESSAGE_BYTES.most / 2 && rows.batch.num_rows() > 1 => {
             rows.split(rows.batch.num_rows().div_ceil(2)).flat_map(encode_within_limit).collect()

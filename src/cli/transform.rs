@@ -15,7 +15,7 @@ use super::messages::{encode, in_parts};
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print};
-use crate::files::{Metadata, Output, Rows, Wanted, prefetch};
+use crate::files::{FileRows, Metadata, Output, Wanted, prefetch};
 use crate::grpc::{Client, decode_arrow, json, pb};
 use crate::service::{Owner, TransformOrder, to};
 
@@ -112,12 +112,12 @@ impl TransformCommand {
 fn transform_here(
     owner: &Owner,
     order: TransformOrder,
-    rows: impl Iterator<Item = Result<Rows>> + Send,
+    rows: impl Iterator<Item = Result<FileRows>> + Send,
     sink: &mut AnswerSink,
 ) -> Result<()> {
     let mut transforming = owner.work::<to::TransformRows>()?.begin(order)?;
-    let answer = move |rows: Result<Rows>| {
-        let Rows { batch, kept, .. } = rows?;
+    let answer = move |rows: Result<FileRows>| {
+        let FileRows { batch, kept, .. } = rows?;
         let served = transforming.answer_here(&batch)?;
         Ok(Answer {
             kept,
@@ -135,14 +135,14 @@ fn transform_here(
 fn transform_there(
     client: &Client,
     order: TransformOrder,
-    rows: impl Iterator<Item = Result<Rows>> + Send + 'static,
+    rows: impl Iterator<Item = Result<FileRows>> + Send + 'static,
     sink: &mut AnswerSink,
 ) -> Result<()> {
     let TransformOrder { reference, request_id, expected_digest, entity_column } = order;
     let mut first =
         Some(pb::TransformStreamRequest { reference, request_id, expected_digest, entity_column, batch: None });
     let (send_kept, kept) = crossbeam_channel::unbounded();
-    let message = move |(rows, batch): (Rows, pb::Batch)| {
+    let message = move |(rows, batch): (FileRows, pb::Batch)| {
         send_kept.send(rows.kept).ok();
         pb::TransformStreamRequest { batch: Some(batch), ..first.take().unwrap_or_default() }
     };

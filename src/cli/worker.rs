@@ -1,7 +1,7 @@
 //! `worker`: one piece of a distributed job. `fitstore.spark` runs it; users do not.
 //!
 //! Rows come as an Arrow IPC stream on standard input, and results go to standard output. No store
-//! is touched. An error is also written to standard error as a line of JSON.
+//! is touched.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -19,8 +19,6 @@ use fitstore_core::monitor::Observer;
 use fitstore_core::spec::{Blueprint, Spec};
 use fitstore_registry::versions::check_name;
 use serde_json::json;
-use tonic::Status;
-use tonic_types::StatusExt;
 
 use super::connection::Global;
 use super::output::{BATCH_CELLS, write_file};
@@ -59,16 +57,6 @@ pub(super) enum Worker {
 
 impl Worker {
     pub fn run(self, global: &Global) -> Result<()> {
-        self.work(global).inspect_err(|error| {
-            let status = Status::from(error.clone());
-            let place = status.get_details_error_info().map(|info| info.metadata);
-            let message = error.to_string();
-            let code = status.code() as i32;
-            print::note(json!({ "message": message, "code": code, "reason": error.reason(), "place": place }));
-        })
-    }
-
-    fn work(self, global: &Global) -> Result<()> {
         let settings = Settings::alone(global.budget().work);
         let job = |path: &Path| Progress::from_bytes(&read(path)?);
         let version = |path: &Path| Export::from_bytes(read(path)?).map(|export| export.artifact);

@@ -31,7 +31,7 @@ pub use format::Metadata;
 pub use options::{DateOrder, Decimal, ReadOptions};
 pub use output::Output;
 pub use prefetch::prefetch;
-pub use reader::{Reader, Rows};
+pub use reader::{FileRows, Reader};
 pub use replacement::Replacement;
 pub use spool::Spool;
 pub use stdout::Stdout;

@@ -14,7 +14,7 @@ use super::{columnar, delimited};
 
 /// The next rows of a file.
 #[derive(Debug, Clone)]
-pub struct Rows {
+pub struct FileRows {
     /// The wanted columns, under the file's names.
     pub batch: RecordBatch,
     /// The kept columns, if any were asked for.
@@ -25,7 +25,7 @@ pub struct Rows {
     pub decimal_comma: bool,
 }
 
-impl Rows {
+impl FileRows {
     /// These rows in parts of at most `size`. No rows are still one part.
     pub fn split(&self, size: usize) -> impl Iterator<Item = Self> + use<> {
         let whole = self.clone();
@@ -37,7 +37,7 @@ impl Rows {
     }
 }
 
-/// An iterator over a file's [`Rows`].
+/// An iterator over a file's [`FileRows`].
 pub struct Reader {
     name: String,
     batches: Box<dyn Batches>,
@@ -76,7 +76,7 @@ impl Reader {
         self.batches.empty_rows()
     }
 
-    fn read(&mut self) -> Result<Option<Rows>> {
+    fn read(&mut self) -> Result<Option<FileRows>> {
         let Some(batch) = self.batches.next_batch()? else { return Ok(None) };
         let places = self.kept.locate(&header(&batch)?)?;
         let kept = (!places.is_empty())
@@ -88,14 +88,14 @@ impl Reader {
             None => batch,
         };
         let decimal_comma = self.locale.as_ref().is_some_and(Locale::has_decimal_commas);
-        Ok(Some(Rows { batch, kept, progress: self.batches.progress(), decimal_comma }))
+        Ok(Some(FileRows { batch, kept, progress: self.batches.progress(), decimal_comma }))
     }
 }
 
 impl Iterator for Reader {
-    type Item = Result<Rows>;
+    type Item = Result<FileRows>;
 
-    fn next(&mut self) -> Option<Result<Rows>> {
+    fn next(&mut self) -> Option<Result<FileRows>> {
         let next = if self.is_done { None } else { self.read().transpose() };
         self.is_done = !matches!(next, Some(Ok(_)));
         next

@@ -12,7 +12,7 @@ use crate::grpc::oip::grpc_inference_service_server::GrpcInferenceService;
 use crate::grpc::oip::infer_parameter::ParameterChoice;
 use crate::grpc::oip::model_metadata_response::TensorMetadata;
 use crate::grpc::oip::{self, InferParameter};
-use crate::service::{Probe, Signature, TransformOrder, Transforming, Work, to};
+use crate::service::{Probe, TransformOrder, Transforming, VersionSignature, Work, to};
 
 #[tonic::async_trait]
 impl GrpcInferenceService for Handlers {
@@ -80,7 +80,7 @@ impl GrpcInferenceService for Handlers {
     }
 }
 
-fn metadata(Signature { listing, inputs, features, .. }: &Signature) -> oip::ModelMetadataResponse {
+fn metadata(VersionSignature { listing, inputs, features, .. }: &VersionSignature) -> oip::ModelMetadataResponse {
     let tensor =
         |name: &str, datatype: &str, shape| TensorMetadata { name: name.into(), datatype: datatype.into(), shape };
     // A column that is read both ways is listed once, as text, which loses nothing.

@@ -7,7 +7,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::exchange::{Handlers, Reply, open, unary};
 use crate::grpc::pb::{self, transform_service_server::TransformService};
-use crate::service::{Admitted, Signature, TransformOrder, Transforming, Work, to};
+use crate::service::{Admitted, TransformOrder, Transforming, VersionSignature, Work, to};
 
 /// A stream's first message chooses the version for all the others.
 type StreamState = (Admitted<to::TransformRows>, Streaming<pb::TransformStreamRequest>, Option<Transforming>);
@@ -52,7 +52,7 @@ impl TransformService for Handlers {
 
     async fn get_signature(&self, request: Request<pb::GetSignatureRequest>) -> Reply<pb::GetSignatureResponse> {
         unary(request, |work: Work<to::GetSignature>, request| {
-            let Signature { listing, inputs, features, missing } = work.signature(&request.reference)?;
+            let VersionSignature { listing, inputs, features, missing } = work.signature(&request.reference)?;
             let record = &listing.version.record;
             Ok(pb::GetSignatureResponse {
                 pipeline: record.pipeline.clone(),

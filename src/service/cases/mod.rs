@@ -20,7 +20,7 @@ pub use compare::Differences;
 pub use describe::{Description, Listing, Substance};
 pub use fit::{FitOrder, Fitting};
 pub use keep::{Keeping, Kept};
-pub use signature::Signature;
+pub use signature::VersionSignature;
 pub use statistics::{Drifted, ObserveOrder, ResmoothOrder, Resmoothed};
 pub use store::Repaired;
 pub use transform::{TransformOrder, Transforming};

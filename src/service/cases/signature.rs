@@ -8,7 +8,7 @@ use super::describe::Listing;
 use crate::service::{EncodedRows, Work, to};
 
 /// What a version reads and writes. It holds no statistics, so anyone who may transform may see it.
-pub struct Signature {
+pub struct VersionSignature {
     /// The version.
     pub listing: Listing,
     /// The columns that a transform needs. One that is read in two ways is here twice.
@@ -21,10 +21,10 @@ pub struct Signature {
 
 impl Work<to::GetSignature> {
     /// The signature of a version or draft.
-    pub fn signature(&self, reference: &str) -> Result<Signature> {
+    pub fn signature(&self, reference: &str) -> Result<VersionSignature> {
         let version = self.resolve(reference)?;
         let plan = self.registry().versions.plan(&version)?;
-        Ok(Signature {
+        Ok(VersionSignature {
             listing: Listing::of(self.registry(), version),
             inputs: plan.columns(),
             features: plan.names().clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::{Error, Reason, Result};
 use crate::frame::{PerType, ValueType};
 use crate::limits;
-use crate::spec::{Blueprint, Link, Task};
+use crate::spec::{Blueprint, Task, Wire};
 use crate::steps::{Form, State};
 use crate::transform::{Graph, Input, NamedValue, ValueId};
 
@@ -41,7 +41,7 @@ impl GraphBuilder {
         for link in task.columns() {
             self.make_category(blueprint, link, task.step);
         }
-        let values = |link: &Link| {
+        let values = |link: &Wire| {
             self.values[link.variable][link.kind].iter().map(|value| (value, link.kind)).collect::<Vec<_>>()
         };
         let reads: Vec<_> = task.reads.iter().flat_map(values).collect();
@@ -103,8 +103,8 @@ impl GraphBuilder {
         task: &Task,
         names: &[String],
         state: &dyn State,
-    ) -> Vec<Option<(Link, String)>> {
-        let name_of = |link: Link| &blueprint.variables[link.variable].name;
+    ) -> Vec<Option<(Wire, String)>> {
+        let name_of = |link: Wire| &blueprint.variables[link.variable].name;
         let writes = task.writes.iter().copied();
         match task.form {
             Form::Fixed => writes.map(|link| Some((link, name_of(link).clone()))).collect(),
@@ -114,12 +114,12 @@ impl GraphBuilder {
                 writes.flat_map(expand).collect()
             }
             Form::EachFeature | Form::AllFeatures => {
-                let features = |pair @ (read, _): (Link, Link)| {
+                let features = |pair @ (read, _): (Wire, Wire)| {
                     std::iter::repeat_n(pair, self.values[read.variable][read.kind].len())
                 };
                 let links = task.reads.iter().copied().zip(writes).flat_map(features);
                 // A suffix goes on the variable's name, before any `=part`.
-                let output = |(place, (name, (read, written))): (usize, (&String, (Link, Link)))| {
+                let output = |(place, (name, (read, written))): (usize, (&String, (Wire, Wire)))| {
                     state
                         .keeps(place)
                         .then(|| (written, format!("{}{}", name_of(written), &name[name_of(read).len()..])))
@@ -130,7 +130,7 @@ impl GraphBuilder {
     }
 
     /// Makes a category input of a variable's numbers or text, if `link` wants one that it lacks.
-    fn make_category(&mut self, blueprint: &Blueprint, link: Link, step: usize) {
+    fn make_category(&mut self, blueprint: &Blueprint, link: Wire, step: usize) {
         let values = &self.values[link.variable];
         if link.kind == ValueType::Category
             && values[ValueType::Category].is_empty()
@@ -143,7 +143,7 @@ impl GraphBuilder {
     fn add_input(
         &mut self,
         blueprint: &Blueprint,
-        Link { variable, kind }: Link,
+        Wire { variable, kind }: Wire,
         step: usize,
         made_from: Option<ValueId>,
     ) {

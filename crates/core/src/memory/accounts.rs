@@ -35,13 +35,13 @@ pub(super) enum Turn {
 }
 
 #[derive(Debug)]
-pub(super) struct Ledger {
+pub(super) struct Accounts {
     pub size: usize,
     pub accounts: BTreeMap<JobNumber, Account>,
     pub next_job: JobNumber,
 }
 
-impl Ledger {
+impl Accounts {
     pub fn account(&mut self, job: JobNumber) -> &mut Account {
         self.accounts.get_mut(&job).expect("a job has an account until it ends")
     }
@@ -113,7 +113,7 @@ impl Ledger {
         }
     }
 
-    /// The ledger as it would be with only the jobs that wait.
+    /// The accounts as they would be with only the jobs that wait.
     fn once_the_others_end(&self) -> Self {
         let waiting = self.accounts.iter().filter(|(_, account)| account.wanted.is_some());
         Self { accounts: waiting.map(|(&job, &account)| (job, account)).collect(), ..*self }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::ledger::{Account, Demand, JobNumber};
+use super::accounts::{Account, Demand, JobNumber};
 use super::pool::{Pool, check_size};
 use crate::cancel::Cancel;
 use crate::error::Result;

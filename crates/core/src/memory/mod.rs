@@ -8,8 +8,8 @@
 //! Work takes a lease before it allocates. Taking one may wait, so it is never done on one of
 //! rayon's threads, nor under a lock that another job may need in order to finish.
 
+mod accounts;
 mod job;
-mod ledger;
 mod pool;
 
 pub use job::{Job, Lease, Leased};

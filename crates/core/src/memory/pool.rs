@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::ledger::{Account, Demand, JobNumber, Ledger, Turn};
+use super::accounts::{Account, Accounts, Demand, JobNumber, Turn};
 use crate::cancel::Cancel;
 use crate::error::{Error, Reason, Result};
 
@@ -22,7 +22,7 @@ pub struct Pool(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    ledger: Mutex<Ledger>,
+    accounts: Mutex<Accounts>,
     changed: Condvar,
     patience: Duration,
     /// Told of each change of pressure.
@@ -56,44 +56,44 @@ impl Pool {
     }
 
     fn build(size: usize, patience: Duration, watcher: fn(Pressure)) -> Self {
-        let ledger = Mutex::new(Ledger { size, accounts: Default::default(), next_job: 0 });
-        Self(Arc::new(Shared { ledger, changed: Condvar::new(), patience, watcher, is_pressed: false.into() }))
+        let accounts = Mutex::new(Accounts { size, accounts: Default::default(), next_job: 0 });
+        Self(Arc::new(Shared { accounts, changed: Condvar::new(), patience, watcher, is_pressed: false.into() }))
     }
 
     /// Its bytes.
     pub fn size(&self) -> usize {
-        self.0.ledger.lock().size
+        self.0.accounts.lock().size
     }
 
     /// The bytes that jobs hold.
     pub fn used(&self) -> usize {
-        self.0.ledger.lock().used()
+        self.0.accounts.lock().used()
     }
 
     /// How many jobs are waiting for room.
     pub fn waiting(&self) -> usize {
-        self.0.ledger.lock().waiting().count()
+        self.0.accounts.lock().waiting().count()
     }
 
     pub(super) fn open(&self, account: Account) -> JobNumber {
-        let mut ledger = self.0.ledger.lock();
-        let job = ledger.next_job;
-        ledger.next_job += 1;
-        ledger.accounts.insert(job, account);
+        let mut accounts = self.0.accounts.lock();
+        let job = accounts.next_job;
+        accounts.next_job += 1;
+        accounts.accounts.insert(job, account);
         job
     }
 
     pub(super) fn close(&self, job: JobNumber) {
-        let mut ledger = self.0.ledger.lock();
-        ledger.accounts.remove(&job);
-        self.announce(&ledger);
+        let mut accounts = self.0.accounts.lock();
+        accounts.accounts.remove(&job);
+        self.announce(&accounts);
     }
 
     /// Tells the jobs that wait, and the watcher, that what is held has changed.
-    fn announce(&self, ledger: &Ledger) {
+    fn announce(&self, accounts: &Accounts) {
         self.0.changed.notify_all();
         let was_pressed = self.0.is_pressed.load(Relaxed);
-        let is_pressed = ledger.used() > ledger.size / if was_pressed { 4 } else { 3 };
+        let is_pressed = accounts.used() > accounts.size / if was_pressed { 4 } else { 3 };
         if is_pressed != was_pressed {
             self.0.is_pressed.store(is_pressed, Relaxed);
             (self.0.watcher)(if is_pressed { Pressure::High } else { Pressure::Low });
@@ -103,46 +103,52 @@ impl Pool {
     /// Changes what `job` holds if that needs no wait, and would leave at most `most_used` in use.
     /// Holding less always succeeds.
     pub(super) fn try_change(&self, job: JobNumber, most_used: usize, change: impl FnOnce(&mut Demand)) -> bool {
-        let mut ledger = self.0.ledger.lock();
-        let held = ledger.account(job).demand;
+        let mut accounts = self.0.accounts.lock();
+        let held = accounts.account(job).demand;
         let mut wanted = held;
         change(&mut wanted);
-        let is_less = ledger.charge(wanted) <= ledger.charge(held);
-        let succeeds = is_less || (ledger.allows(job, wanted) && ledger.used_with(job, wanted) <= most_used);
+        let is_less = accounts.charge(wanted) <= accounts.charge(held);
+        let succeeds = is_less || (accounts.allows(job, wanted) && accounts.used_with(job, wanted) <= most_used);
         if succeeds {
-            ledger.account(job).demand = wanted;
-            self.announce(&ledger);
+            accounts.account(job).demand = wanted;
+            self.announce(&accounts);
         }
         succeeds
     }
 
     /// Changes what `job` holds, once there is room.
     pub(super) fn change(&self, job: JobNumber, cancel: &Cancel, change: impl FnOnce(&mut Demand)) -> Result<()> {
-        let mut ledger = self.0.ledger.lock();
-        let mut wanted = ledger.account(job).demand;
+        let mut accounts = self.0.accounts.lock();
+        let mut wanted = accounts.account(job).demand;
         change(&mut wanted);
-        check_size(wanted.needed, ledger.size)?;
-        if !ledger.allows(job, wanted) {
-            ledger.account(job).wanted = Some(wanted);
+        check_size(wanted.needed, accounts.size)?;
+        if !accounts.allows(job, wanted) {
+            accounts.account(job).wanted = Some(wanted);
             self.0.changed.notify_all();
-            let waited = self.wait(&mut ledger, job, wanted, cancel);
-            ledger.account(job).wanted = None;
+            let waited = self.wait(&mut accounts, job, wanted, cancel);
+            accounts.account(job).wanted = None;
             self.0.changed.notify_all();
             waited?;
         }
-        ledger.account(job).demand = wanted;
-        self.announce(&ledger);
+        accounts.account(job).demand = wanted;
+        self.announce(&accounts);
         Ok(())
     }
 
-    fn wait(&self, ledger: &mut MutexGuard<'_, Ledger>, job: JobNumber, wanted: Demand, cancel: &Cancel) -> Result<()> {
+    fn wait(
+        &self,
+        accounts: &mut MutexGuard<'_, Accounts>,
+        job: JobNumber,
+        wanted: Demand,
+        cancel: &Cancel,
+    ) -> Result<()> {
         let start = Instant::now();
         loop {
             cancel.check()?;
-            match ledger.turn(job, wanted) {
+            match accounts.turn(job, wanted) {
                 Turn::Take => return Ok(()),
-                Turn::Wait if start.elapsed() < self.0.patience => self.0.changed.wait_for(ledger, POLL),
-                Turn::Wait | Turn::GiveWay => return Err(overloaded(ledger.charge(wanted), ledger.size)),
+                Turn::Wait if start.elapsed() < self.0.patience => self.0.changed.wait_for(accounts, POLL),
+                Turn::Wait | Turn::GiveWay => return Err(overloaded(accounts.charge(wanted), accounts.size)),
             };
         }
     }

@@ -44,7 +44,7 @@ impl Content {
 
 /// A variable, and the type that it is read or written as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Link {
+pub(crate) struct Wire {
     pub variable: usize,
     pub kind: ValueType,
 }
@@ -55,16 +55,16 @@ pub(crate) struct Task {
     pub step: usize,
     pub pass: usize,
     pub form: Form,
-    pub reads: Vec<Link>,
-    pub learns_from: Vec<Link>,
-    pub writes: Vec<Link>,
+    pub reads: Vec<Wire>,
+    pub learns_from: Vec<Wire>,
+    pub writes: Vec<Wire>,
     /// Whether any column that it is shown depends on an out-of-fold step.
     pub out_of_fold: bool,
 }
 
 impl Task {
     /// Every column that its summary is shown.
-    pub fn columns(&self) -> impl Iterator<Item = Link> {
+    pub fn columns(&self) -> impl Iterator<Item = Wire> {
         self.reads.iter().chain(&self.learns_from).copied()
     }
 }
@@ -134,7 +134,7 @@ impl Blueprint {
     }
 
     /// Each way that a column of the batch is read, with the first step that reads it so.
-    pub(crate) fn inputs(&self) -> impl Iterator<Item = (Link, usize)> {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = (Wire, usize)> {
         let mut seen = HashSet::new();
         let reads = self.tasks.iter().flat_map(|task| task.columns().map(|link| (link, task.step)));
         reads.filter(move |&(link, _)| self.variables[link.variable].content == Content::Cells && seen.insert(link))
@@ -178,7 +178,7 @@ impl Blueprint {
                 if !replaceable.contains(&port.name) {
                     self.check_new_output(&port.name)?;
                 }
-                task.writes.push(Link { variable: self.write(variable), kind: port.kind });
+                task.writes.push(Wire { variable: self.write(variable), kind: port.kind });
             }
             self.tasks.push(task);
         }
@@ -216,7 +216,7 @@ impl Blueprint {
         Ok(wiring)
     }
 
-    fn content(&self, link: Link) -> Content {
+    fn content(&self, link: Wire) -> Content {
         self.variables[link.variable].content
     }
 
@@ -228,8 +228,8 @@ impl Blueprint {
     fn read_all(&mut self, step: usize, signature: &Signature) -> Result<Task> {
         let form = signature.form;
         let mut read = |port: &Port| self.read(port, form).map_err(|error| error.in_column(&port.name));
-        let reads: Vec<Link> = signature.reads.iter().map(&mut read).collect::<Result<_>>()?;
-        let learns_from: Vec<Link> = signature.learns_from.iter().map(read).collect::<Result<_>>()?;
+        let reads: Vec<Wire> = signature.reads.iter().map(&mut read).collect::<Result<_>>()?;
+        let learns_from: Vec<Wire> = signature.learns_from.iter().map(read).collect::<Result<_>>()?;
         if reads.is_empty() {
             return Err(invalid("this step reads no column").remedy("Name at least one"));
         }
@@ -240,7 +240,7 @@ impl Blueprint {
         Ok(Task { step, pass, form, reads, learns_from, writes: Vec::new(), out_of_fold })
     }
 
-    fn read(&mut self, Port { name, kind }: &Port, form: Form) -> Result<Link> {
+    fn read(&mut self, Port { name, kind }: &Port, form: Form) -> Result<Wire> {
         use ValueType::{Category, Number, Text};
 
         if !self.latest.contains_key(name) {
@@ -248,7 +248,7 @@ impl Blueprint {
             self.latest.insert(name.clone(), Latest { variable: self.variables.len(), place: None });
             self.variables.push(Variable { name: name.clone(), content: Content::Cells, pass: 0, out_of_fold: false });
         }
-        let link = Link { variable: self.latest[name].variable, kind: *kind };
+        let link = Wire { variable: self.latest[name].variable, kind: *kind };
         match (self.content(link), *kind) {
             (Content::Cells, _) | (Content::One(Number | Text), Category) | (Content::One(Category), Text) => Ok(link),
             (Content::One(held), wanted) if held == wanted => Ok(link),

@@ -5,7 +5,7 @@ mod starter;
 mod written;
 
 pub use blueprint::Blueprint;
-pub(crate) use blueprint::{Link, Task};
+pub(crate) use blueprint::{Task, Wire};
 pub use starter::Starter;
 pub use written::Spec;
 pub(crate) use written::{FoldsSpec, TargetSpec, Unseen};
