@@ -150,9 +150,20 @@ class Step(google.protobuf.message.Message):
     COUNT_FIELD_NUMBER: builtins.int
     CATEGORIES_FIELD_NUMBER: builtins.int
     NAME_FIELD_NUMBER: builtins.int
+    SQL_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
+    CYCLIC_FIELD_NUMBER: builtins.int
+    ZONE_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    OF_FIELD_NUMBER: builtins.int
+    STATISTICS_FIELD_NUMBER: builtins.int
+    TABLE_FIELD_NUMBER: builtins.int
+    DEFAULT_FIELD_NUMBER: builtins.int
+    NAMES_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"minmax", "standard", "robust", "clip", "log1p", "bins", "impute", "passthrough", "onehot",
-    "ordinal", "frequency", "target", "cross" or "lasso".
+    "ordinal", "frequency", "target", "cross", "lasso", "expr", "date", "aggregate", "text",
+    "lookup" or "drop".
     """
     suffix: builtins.str
     """Writes under the column's name plus this, and leaves the column for another step."""
@@ -181,7 +192,17 @@ class Step(google.protobuf.message.Message):
     count: builtins.int
     """bins: how many. Ten by default."""
     name: builtins.str
-    """cross: the new column's name."""
+    """cross, expr: the new column's name."""
+    sql: builtins.str
+    """expr: one SQL scalar expression."""
+    cyclic: builtins.bool
+    """date: whether to write each part's sine and cosine too. False by default."""
+    zone: builtins.str
+    """date: the IANA zone whose clock gives the parts. "UTC" by default."""
+    format: builtins.str
+    """date: a `strptime` pattern, such as "%m/%d/%Y", that is accepted beside ISO 8601."""
+    of: builtins.str
+    """aggregate: the column of numbers to summarise. Without it, rows are counted."""
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The columns to read. For `lasso`, by default every feature so far."""
@@ -214,6 +235,26 @@ class Step(google.protobuf.message.Message):
     def categories(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """ordinal: the categories in order. By default those of training, sorted."""
 
+    @property
+    def parts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """date: the parts to write. By default "month", "weekday" and "hour"."""
+
+    @property
+    def statistics(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """aggregate: any of "count", "sum", "mean" (default) and "std"."""
+
+    @property
+    def table(self) -> google.protobuf.struct_pb2.Struct:
+        """lookup: each category's number, or list of numbers."""
+
+    @property
+    def default(self) -> google.protobuf.struct_pb2.Value:
+        """lookup: the number, or list of numbers, for a category that the table lacks."""
+
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """lookup: a name for each number of the lists."""
+
     def __init__(
         self,
         *,
@@ -240,15 +281,29 @@ class Step(google.protobuf.message.Message):
         count: builtins.int | None = ...,
         categories: collections.abc.Iterable[builtins.str] | None = ...,
         name: builtins.str | None = ...,
+        sql: builtins.str | None = ...,
+        parts: collections.abc.Iterable[builtins.str] | None = ...,
+        cyclic: builtins.bool | None = ...,
+        zone: builtins.str | None = ...,
+        format: builtins.str | None = ...,
+        of: builtins.str | None = ...,
+        statistics: collections.abc.Iterable[builtins.str] | None = ...,
+        table: google.protobuf.struct_pb2.Struct | None = ...,
+        default: google.protobuf.struct_pb2.Value | None = ...,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_scale", b"_scale", "_scheme", b"_scheme", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "alpha", b"alpha", "center", b"center", "clip", b"clip", "count", b"count", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "order", b"order", "prior", b"prior", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "unseen", b"unseen", "value", b"value"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_scale", b"_scale", "_scheme", b"_scheme", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "order", b"order", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "unseen", b"unseen", "value", b"value"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "center", b"center", "clip", b"clip", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "of", b"of", "order", b"order", "prior", b"prior", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "names", b"names", "of", b"of", "order", b"order", "parts", b"parts", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "statistics", b"statistics", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_center", b"_center"]) -> typing.Literal["center"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_clip", b"_clip"]) -> typing.Literal["clip"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_cyclic", b"_cyclic"]) -> typing.Literal["cyclic"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_format", b"_format"]) -> typing.Literal["format"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_categories", b"_max_categories"]) -> typing.Literal["max_categories"] | None: ...
     @typing.overload
@@ -258,9 +313,13 @@ class Step(google.protobuf.message.Message):
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_name", b"_name"]) -> typing.Literal["name"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_of", b"_of"]) -> typing.Literal["of"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_scale", b"_scale"]) -> typing.Literal["scale"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_scheme", b"_scheme"]) -> typing.Literal["scheme"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sql", b"_sql"]) -> typing.Literal["sql"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_standardize", b"_standardize"]) -> typing.Literal["standardize"] | None: ...
     @typing.overload
@@ -271,5 +330,7 @@ class Step(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_unseen", b"_unseen"]) -> typing.Literal["unseen"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_value", b"_value"]) -> typing.Literal["value"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_zone", b"_zone"]) -> typing.Literal["zone"] | None: ...
 
 global___Step = Step
