@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use super::cells::{for_each_text, read_each_value_once};
 use super::missing::Missing;
 use super::numbers::parse_number;
-use super::times::parse_instant;
+use super::times::Time;
 use crate::error::{Error, Reason, Result};
 
 /// A key that orders times exactly: the nearest float, then what rounding to it lost.
@@ -42,8 +42,9 @@ impl OrderReader {
         }
         let time = match number.filter(|x| x.is_finite()) {
             Some(number) => text.parse().map_or_else(|_| [ordered(number), 0], from_integer),
-            None => parse_instant(text)
-                .map(|instant| from_integer(instant.as_nanosecond()))
+            None => Time::parse(text)
+                .and_then(Time::since_epoch)
+                .map(|since_epoch| from_integer(since_epoch.as_nanos()))
                 .ok_or_else(|| invalid("is not a time").remedy("Use a number, or ISO 8601 such as 2026-03-31T14:00"))?,
         };
         if *self.holds_dates.get_or_insert(number.is_none()) != number.is_none() {

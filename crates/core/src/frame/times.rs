@@ -5,15 +5,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_schema::{DataType, TimeUnit};
 use bytemuck::{Pod, Zeroable};
-use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
+use jiff::fmt::temporal::Pieces;
+use jiff::{SignedDuration, Timestamp};
 
 use super::cells::{cast, for_each_text, read_each_value_once};
 use super::missing::Missing;
 use crate::error::{Reason, Result};
 
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
 /// An instant, a reading of a clock whose zone is not known, or missing.
+///
+/// It is not a [`Timestamp`], which ends a day before the 9999-12-31 that warehouses write for "never".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Time {
@@ -30,13 +34,18 @@ impl Time {
     const WITH_OFFSET: u32 = 2;
 
     /// A time that is the same instant everywhere.
-    pub fn instant(instant: Timestamp) -> Self {
-        Self { second: instant.as_second(), nanosecond: instant.subsec_nanosecond(), form: Self::WITH_OFFSET }
+    pub fn instant(since_epoch: SignedDuration) -> Self {
+        Self { second: since_epoch.as_secs(), nanosecond: since_epoch.subsec_nanos(), form: Self::WITH_OFFSET }
     }
 
-    /// The instant, where a time without an offset is taken as UTC. `None` if it is missing.
-    pub fn in_utc(self) -> Option<Timestamp> {
-        Timestamp::new(self.second, self.nanosecond).ok().filter(|_| self != Self::MISSING)
+    /// How long after 1970 began it is, where a time without an offset is taken as UTC. `None` if it is missing.
+    pub fn since_epoch(self) -> Option<SignedDuration> {
+        (self != Self::MISSING).then(|| SignedDuration::new(self.second, self.nanosecond))
+    }
+
+    /// What a clock in UTC reads then, or the time's own clock if it has no offset. `None` if it is missing.
+    pub fn clock(self) -> Option<DateTime> {
+        self.since_epoch().map(|since_epoch| EPOCH.saturating_add(since_epoch))
     }
 
     /// Whether it came with an offset or a zone.
@@ -44,19 +53,24 @@ impl Time {
         self.form == Self::WITH_OFFSET
     }
 
-    fn without_offset(in_utc: Timestamp) -> Self {
-        Self { form: Self::WITHOUT_OFFSET, ..Self::instant(in_utc) }
+    fn without_offset(since_epoch: SignedDuration) -> Self {
+        Self { form: Self::WITHOUT_OFFSET, ..Self::instant(since_epoch) }
     }
 
-    fn parse(text: &str) -> Option<Self> {
-        let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-        text.parse().ok().map(Self::instant).or_else(|| civil().map(Self::without_offset))
+    /// An ISO 8601 date or time. The name of a zone is no use without its offset.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        let on_its_clock = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
+        match pieces.to_numeric_offset() {
+            Some(offset) => Some(Self::instant(on_its_clock - SignedDuration::from_secs(offset.seconds().into()))),
+            None => pieces.time_zone_annotation().is_none().then(|| Self::without_offset(on_its_clock)),
+        }
     }
 }
 
 /// An ISO 8601 date or time. One without an offset is taken as UTC.
 pub fn parse_instant(text: &str) -> Option<Timestamp> {
-    Time::parse(text)?.in_utc()
+    Timestamp::from_duration(Time::parse(text)?.since_epoch()?).ok()
 }
 
 /// The times in `array`, which holds timestamps, dates or ISO 8601 text.
@@ -69,16 +83,17 @@ pub fn read_times(array: &dyn Array, missing: &Missing) -> Result<Vec<Time>> {
     }
 }
 
-fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(Timestamp) -> Time) -> Result<Vec<Time>> {
+fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(SignedDuration) -> Time) -> Result<Vec<Time>> {
+    let years = DateTime::MIN.duration_since(EPOCH)..=DateTime::MAX.duration_since(EPOCH);
     let read = |(row, ticks): (usize, Option<i64>)| {
         let Some(ticks) = ticks else { return Ok(Time::MISSING) };
-        let instant = match unit {
-            TimeUnit::Second => Timestamp::from_second(ticks),
-            TimeUnit::Millisecond => Timestamp::from_millisecond(ticks),
-            TimeUnit::Microsecond => Timestamp::from_microsecond(ticks),
-            TimeUnit::Nanosecond => Timestamp::from_nanosecond(ticks.into()),
+        let since_epoch = match unit {
+            TimeUnit::Second => SignedDuration::from_secs(ticks),
+            TimeUnit::Millisecond => SignedDuration::from_millis(ticks),
+            TimeUnit::Microsecond => SignedDuration::from_micros(ticks),
+            TimeUnit::Nanosecond => SignedDuration::from_nanos(ticks),
         };
-        instant.map(make).map_err(|_| {
+        years.contains(&since_epoch).then(|| make(since_epoch)).ok_or_else(|| {
             let error = Reason::InvalidValue.because("is a time outside the years -9999 to 9999");
             error.with_value(ticks).at_row(row).remedy("Check the column's unit")
         })

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::ancestry::{Ancestry, encodes_labels};
 use super::written::Spec;
 use crate::error::{Error, Reason, Result};
 use crate::frame::{ValueType, loose_name};
@@ -18,8 +19,9 @@ pub(crate) struct Variable {
     content: Content,
     /// The first pass that can read it.
     pass: usize,
-    /// Whether its training values depend on an out-of-fold step.
-    out_of_fold: bool,
+    ancestry: Ancestry,
+    /// The categories or text that had this name, if an encoding of the labels has taken their place.
+    original: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -166,15 +168,7 @@ impl Blueprint {
             let replaceable: HashSet<&String> =
                 signature.reads.iter().filter(|_| signature.replaces).map(|port| &port.name).collect();
             for (place, port) in signature.writes.iter().enumerate() {
-                let content = match task.form {
-                    Form::Expanding => Content::Features,
-                    form if form.is_in_place() && self.content(task.reads[place]) == Content::Features => {
-                        Content::Features
-                    }
-                    _ => Content::One(port.kind),
-                };
-                let out_of_fold = task.out_of_fold || needs.out_of_fold;
-                let variable = Variable { name: port.name.clone(), content, pass: task.pass + 1, out_of_fold };
+                let variable = self.output(&task, signature, &needs, place);
                 if !replaceable.contains(&port.name) {
                     self.check_new_output(&port.name)?;
                 }
@@ -184,6 +178,26 @@ impl Blueprint {
         }
         self.needs.push(needs);
         Ok(())
+    }
+
+    /// The variable that `task` writes for the name at `place` in its `signature`.
+    fn output(&self, task: &Task, signature: &Signature, needs: &Needs, place: usize) -> Variable {
+        let Port { name, kind } = &signature.writes[place];
+        let behind: Vec<Wire> =
+            if task.form.is_in_place() { vec![task.reads[place]] } else { task.columns().collect() };
+        let content = match task.form {
+            Form::Expanding => Content::Features,
+            form if form.is_in_place() && self.content(behind[0]) == Content::Features => Content::Features,
+            _ => Content::One(*kind),
+        };
+        let ancestry = behind.iter().map(|link| self.variables[link.variable].ancestry);
+        let ancestry = ancestry.fold(Ancestry::default(), Ancestry::join).through(signature, needs);
+        let replaced = behind.iter().find(|link| self.variables[link.variable].name == *name);
+        let original = replaced.and_then(|link| match link.kind {
+            ValueType::Number => self.variables[link.variable].original.filter(|_| !signature.groups),
+            _ => encodes_labels(signature, needs).then_some(link.variable),
+        });
+        Variable { name: name.clone(), content, pass: task.pass + 1, ancestry, original }
     }
 
     /// Asks a step what it reads and writes.
@@ -200,6 +214,7 @@ impl Blueprint {
             suffix: common.suffix.as_deref().unwrap_or_default(),
             target: self.spec.target.as_ref().map(|target| target.kind),
             type_of: &|name| self.content_of(name)?.kind(),
+            depends_on_labels: &|name| self.named(name).is_some_and(|variable| variable.ancestry.labels),
         })?;
         if wiring.needs.labels && self.spec.target.is_none() {
             return Err(invalid("this step needs a target").remedy("Add a [target] table with `column` and `type`"));
@@ -220,8 +235,12 @@ impl Blueprint {
         self.variables[link.variable].content
     }
 
+    fn named(&self, name: &str) -> Option<&Variable> {
+        self.latest.get(name).map(|latest| &self.variables[latest.variable])
+    }
+
     fn content_of(&self, name: &str) -> Option<Content> {
-        self.latest.get(name).map(|latest| self.variables[latest.variable].content)
+        self.named(name).map(|variable| variable.content)
     }
 
     /// The task of `signature`, which writes nothing yet.
@@ -236,7 +255,7 @@ impl Blueprint {
         let variables = || reads.iter().chain(&learns_from).map(|link| &self.variables[link.variable]);
         let pass = variables().map(|variable| variable.pass).max().unwrap_or(0);
         limits::DEPTH.check(pass + 1)?;
-        let out_of_fold = variables().any(|variable| variable.out_of_fold);
+        let out_of_fold = variables().any(|variable| variable.ancestry.out_of_fold);
         Ok(Task { step, pass, form, reads, learns_from, writes: Vec::new(), out_of_fold })
     }
 
@@ -246,10 +265,23 @@ impl Blueprint {
         if !self.latest.contains_key(name) {
             self.check_new_input(name)?;
             self.latest.insert(name.clone(), Latest { variable: self.variables.len(), place: None });
-            self.variables.push(Variable { name: name.clone(), content: Content::Cells, pass: 0, out_of_fold: false });
+            let ancestry = Ancestry::default();
+            self.variables.push(Variable {
+                name: name.clone(),
+                content: Content::Cells,
+                pass: 0,
+                ancestry,
+                original: None,
+            });
         }
-        let link = Wire { variable: self.latest[name].variable, kind: *kind };
+        let latest = self.latest[name].variable;
+        let original = self.variables[latest].original.filter(|_| matches!(kind, Category | Text));
+        let link = Wire { variable: original.unwrap_or(latest), kind: *kind };
         match (self.content(link), *kind) {
+            (Content::One(_), Category) if self.variables[link.variable].ancestry.is_ungrouped => {
+                Err(invalid("it is learned from other rows, so serving would give it categories that training lacks")
+                    .remedy("Put the learned numbers through `bins` first, or name the column that they came from"))
+            }
             (Content::Cells, _) | (Content::One(Number | Text), Category) | (Content::One(Category), Text) => Ok(link),
             (Content::One(held), wanted) if held == wanted => Ok(link),
             (Content::Features, Number) if form.is_in_place() => Ok(link),

@@ -1,5 +1,6 @@
 //! Specs: reading one, checking and wiring its steps, and proposing one for some rows.
 
+mod ancestry;
 mod blueprint;
 mod starter;
 mod written;

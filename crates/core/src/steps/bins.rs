@@ -7,7 +7,7 @@ use super::context::NodeContext;
 use super::map::Map;
 use super::refusals::{no_values, require, require_finite};
 use super::step::Step;
-use super::wiring::{Scope, Wiring};
+use super::wiring::{Scope, Signature, Wiring};
 use crate::error::Result;
 use crate::limits;
 use crate::register;
@@ -53,7 +53,8 @@ impl Step for Bins {
 
     fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
         require(self.count >= 2, "`count` must be at least 2")?;
-        limits::BINS.check(self.count).map(|()| scope.maps())
+        limits::BINS.check(self.count)?;
+        Ok(Wiring::of(scope.maps().signatures.into_iter().map(|each| Signature { groups: true, ..each })))
     }
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {

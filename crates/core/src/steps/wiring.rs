@@ -16,6 +16,8 @@ pub struct Scope<'a> {
     /// The type that an earlier step gave a name. `None` for a column of the batch, which can be
     /// read as any type.
     pub type_of: &'a dyn Fn(&str) -> Option<ValueType>,
+    /// Whether the values under a name depend on labels, however distantly.
+    pub depends_on_labels: &'a dyn Fn(&str) -> bool,
 }
 
 impl Scope<'_> {
@@ -75,6 +77,8 @@ pub struct Signature {
     pub form: Form,
     /// Whether it may write a name that it reads. Any other name that it writes must be new.
     pub replaces: bool,
+    /// Whether it sorts numbers into a few groups, which training and serving then have in common.
+    pub groups: bool,
 }
 
 /// A column's name, and the type that it is read or written as.

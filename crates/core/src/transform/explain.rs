@@ -2,7 +2,6 @@
 
 use arrow_array::RecordBatch;
 use hashbrown::HashSet;
-use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::batch::ReadBatch;
@@ -126,6 +125,5 @@ impl<'a> Tracer<'a> {
 
 /// ISO 8601, with an offset only if the time had one.
 fn show_time(time: Time) -> Option<String> {
-    let instant = time.in_utc()?;
-    Some(if time.has_offset() { instant.to_string() } else { TimeZone::UTC.to_datetime(instant).to_string() })
+    Some(format!("{}{}", time.clock()?, if time.has_offset() { "Z" } else { "" }))
 }

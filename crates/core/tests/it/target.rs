@@ -143,3 +143,50 @@ fn later_steps_learn_from_the_out_of_fold_values() {
         1e-12,
     );
 }
+
+#[test]
+fn a_later_step_reads_the_categories_that_an_encoding_replaced() {
+    let rows = table([("c", words("a,a,b,b,a,a,b,b")), ("y", integers([0, 1, 2, 1, 0, 2, 1, 1]))]);
+    let target = json!({"kind": "target", "columns": ["c"]});
+    let frequency = json!({"kind": "frequency", "columns": ["c"], "suffix": "_share"});
+    let scaled = json!({"kind": "standard", "columns": ["c"]});
+    for kind in ["continuous", "multiclass"] {
+        for steps in [json!([target, frequency]), json!([target, scaled, frequency])] {
+            let trained = fit(&supervised(kind, steps), &rows);
+            let shares = |rows: Vec<Vec<f64>>| rows.iter().map(|row| row[row.len() - 1]).collect::<Vec<_>>();
+            assert_eq!(shares(training(&trained)), [0.5; 8]);
+            assert_eq!(shares(serve(trained.plan(), &rows)), [0.5; 8]);
+        }
+    }
+}
+
+#[test]
+fn an_encoding_becomes_a_category_only_through_bins() {
+    let rows = table([("c", words("a,a,b,b,a,a,b,b")), ("y", integers([0, 1, 8, 9, 1, 0, 9, 8]))]);
+    let target = json!({"kind": "target", "columns": ["c"], "suffix": "_te"});
+    let scaled = json!({"kind": "standard", "columns": ["c_te"]});
+    let bins = json!({"kind": "bins", "columns": ["c_te"], "count": 2, "strategy": "uniform"});
+    let onehot = json!({"kind": "onehot", "columns": ["c_te"]});
+    let cross = json!({"kind": "cross", "columns": ["c", "c_te"], "name": "both"});
+    for steps in [json!([target, onehot]), json!([target, scaled, onehot]), json!([target, cross])] {
+        assert_mentions(&fit_error(&supervised("continuous", steps), &rows), &["column \"c_te\"", "`bins`"]);
+    }
+    let trained = fit(&supervised("continuous", json!([target, bins, onehot])), &rows);
+    assert_eq!(serve(trained.plan(), &rows.slice(1, 2)), [[1.0, 0.0], [0.0, 1.0]]);
+
+    let in_place = json!([{"kind": "target", "columns": ["c"]}, with(bins, json!({"columns": ["c"]})), {"kind": "onehot", "columns": ["c"]}]);
+    assert_eq!(names(fit(&supervised("continuous", in_place), &rows).plan()), ["c=0", "c=1"]);
+}
+
+#[test]
+fn the_last_day_of_9999_is_a_time() {
+    let step =
+        json!({"kind": "target", "columns": ["c"], "scheme": "expanding", "order": {"column": "t"}, "smoothing": 0});
+    let written = words("9999-12-31T23:59:59.999,2024-01-01,9999-12-31");
+    let typed =
+        arrow_cast::cast(&written, &arrow_schema::DataType::Timestamp(arrow_schema::TimeUnit::Microsecond, None));
+    for times in [written, typed.unwrap()] {
+        let rows = table([("c", words("p,p,p")), ("t", times), ("y", integers([100, 0, 2]))]);
+        assert_close(&training(&fit(&supervised("continuous", json!([step])), &rows)).concat(), &[1.0, NAN, 0.0], 0.0);
+    }
+}

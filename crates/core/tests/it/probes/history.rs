@@ -20,7 +20,7 @@ struct History {
 struct Events(Vec<(i64, Code, f64)>);
 
 fn seconds_and_codes(rows: &Rows<'_>) -> Vec<(Option<i64>, Code)> {
-    let seconds = rows.columns[0].times().iter().map(|time| Some(time.in_utc()?.as_second()));
+    let seconds = rows.columns[0].times().iter().map(|time| Some(time.since_epoch()?.as_secs()));
     seconds.zip(rows.columns[1].codes().iter().copied()).collect()
 }
 

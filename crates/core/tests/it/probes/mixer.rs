@@ -10,7 +10,7 @@ use fitstore_core::stats::{Counts, Moments, OfColumn, Rows, Summary};
 use fitstore_core::steps::{
     Columns, Kernel, NodeContext, Port, Scope, Signature, State, Step, Takes, Wiring, register,
 };
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -42,10 +42,10 @@ struct Extents {
 impl Summary for Extents {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
         let texts = rows.columns[4..6].iter().flat_map(|column| column.texts().iter()).flatten();
-        let times = rows.columns[6..].iter().flat_map(|column| column.times()).filter_map(|time| time.in_utc());
+        let times = rows.columns[6..].iter().flat_map(|column| column.times()).filter_map(|time| time.since_epoch());
         self.merge(Self {
             bytes: texts.map(str::len).sum(),
-            latest: times.map(Timestamp::as_second).max().unwrap_or(0),
+            latest: times.map(|time| time.as_secs()).max().unwrap_or(0),
         });
         Ok(())
     }
@@ -102,7 +102,7 @@ impl Kernel for Mixture {
             let code = rows.columns[2 + side].codes()[row];
             let seen = self.counts[side].get(code as usize).copied().unwrap_or(0);
             let length = rows.columns[4 + side].texts().get(row).map(str::len);
-            let second = rows.columns[6 + side].times()[row].in_utc().map(Timestamp::as_second);
+            let second = rows.columns[6 + side].times()[row].since_epoch().map(|time| time.as_secs());
             let age = second.map_or(0, |second| (self.extents.latest - second) / 86_400);
             outputs[side].numbers()[row] =
                 (number - self.most) + (seen as usize + length.unwrap_or(0)) as f64 + age as f64;
@@ -110,7 +110,7 @@ impl Kernel for Mixture {
             outputs[4 + side]
                 .texts()
                 .push(length.map(|length| format!("{length} of {}", self.extents.bytes)).as_deref());
-            let later = second.map(|second| Timestamp::from_second(second + 3600 * seen as i64).unwrap());
+            let later = second.map(|second| SignedDuration::from_secs(second + 3600 * seen as i64));
             outputs[6 + side].times()[row] = later.map_or(Time::MISSING, Time::instant);
         }
         Ok(())
