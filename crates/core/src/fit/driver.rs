@@ -166,11 +166,16 @@ impl<'a> Driver<'a> {
             ValueId::Input(ValueType::Category, at) => Some(&*self.table.dictionaries[at]),
             _ => None,
         };
+        let text_bytes = match (pending.columns[0], &self.table.exchange) {
+            (ValueId::Input(ValueType::Text, at), None) => Some(self.table.texts[at].bytes.rows()),
+            _ => None,
+        };
         NodeContext {
             rows: self.table.all_rows,
             names: &pending.names,
             types: &pending.types,
             dictionaries: pending.columns.iter().map(dictionary).collect(),
+            text_bytes,
             is_distributed: self.table.exchange.is_some(),
             folds: self.folds,
             out_of_fold: pending.task.out_of_fold,
@@ -199,15 +204,20 @@ impl<'a> Driver<'a> {
         self.blueprint.spec.step(pending.task.step).memory(&self.context(pending))
     }
 
+    /// How much of a node's memory is held until the end, and not only while it is fitted. One that
+    /// works in place keeps a few numbers of its summary, and any other may keep a table.
+    fn kept_bytes_of(&self, pending: &Pending<'_>) -> usize {
+        let step = self.blueprint.spec.step(pending.task.step);
+        if pending.task.form.is_in_place() { 0 } else { step.kept_memory(&self.context(pending)) }
+    }
+
     /// Refuses the pass before it starts if its states could never fit.
     fn check_memory(&self, nodes: &[Pending<'_>]) -> Result<()> {
         let mut held = self.held_bytes();
         for pending in nodes {
             let bytes = self.bytes_of(pending);
             self.settings.job.check(held + bytes).map_err(|error| self.blame(pending, error))?;
-            if stays(pending) {
-                held += bytes;
-            }
+            held += self.kept_bytes_of(pending);
         }
         Ok(())
     }
@@ -227,9 +237,7 @@ impl<'a> Driver<'a> {
             bytes += more;
             copies += more * further_summaries(self.table.rows, more);
             count += 1;
-            if stays(pending) {
-                self.state_bytes += more;
-            }
+            self.state_bytes += self.kept_bytes_of(pending);
         }
         self.table.make_room(held + bytes, copies).map_err(|error| self.blame(&nodes[0], error))?;
         Ok(&nodes[..count])
@@ -248,10 +256,4 @@ impl<'a> Driver<'a> {
             }
         })
     }
-}
-
-/// Whether a node's memory is held until the end, and not only while it is fitted. One that works
-/// in place keeps a few numbers of its summary, and any other may keep a table.
-fn stays(pending: &Pending<'_>) -> bool {
-    !pending.task.form.is_in_place()
 }

@@ -37,6 +37,28 @@ impl FoldSums {
         self.sums.size()
     }
 
+    /// Empty sums like these, for so many `categories`.
+    pub fn blank(&self, categories: usize) -> Self {
+        Self { folds: self.folds, sums: self.sums.blank(categories * self.folds) }
+    }
+
+    /// Adds empty categories until there are at least so many.
+    pub fn grow(&mut self, categories: usize) {
+        self.sums.grow(categories * self.folds);
+    }
+
+    /// The memory of one category.
+    pub fn category_bytes(&self) -> usize {
+        self.folds * self.sums.cell_bytes()
+    }
+
+    /// Each category's cell in each fold.
+    pub fn categories(&self) -> impl Iterator<Item = impl Iterator<Item = Cell<'_>>> {
+        let shape = self.sums.shape;
+        let categories = self.sums.values.chunks_exact(self.folds * shape.stride());
+        categories.map(move |folds| folds.chunks_exact(shape.stride()).map(move |values| Cell { values, shape }))
+    }
+
     /// Each category over all folds.
     pub fn by_category(&self) -> LabelSums {
         let mut totals = self.sums.blank(self.sums.size() / self.folds);

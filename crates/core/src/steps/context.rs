@@ -15,6 +15,8 @@ pub struct NodeContext<'a> {
     pub types: &'a [ValueType],
     /// In the same order, the dictionary of each that holds categories.
     pub dictionaries: Vec<Option<&'a Dictionary>>,
+    /// The size of its first column, if that is text in the batches and this process has every row.
+    pub text_bytes: Option<usize>,
     /// Whether summaries will leave this process, so that they must not hold rows.
     pub is_distributed: bool,
     /// How many folds there are.

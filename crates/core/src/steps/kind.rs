@@ -90,6 +90,8 @@ pub trait AnyStep: Any + Debug + Send + Sync {
     fn wiring(&self, scope: &Scope<'_>) -> Result<Wiring>;
     /// See [`Step::bytes`].
     fn memory(&self, context: &NodeContext<'_>) -> usize;
+    /// See [`Step::kept_bytes`].
+    fn kept_memory(&self, context: &NodeContext<'_>) -> usize;
     /// Accumulates, merges and finishes. `None` until a later round of a distributed fit.
     fn fit(&self, scan: &dyn Scan, context: &NodeContext<'_>) -> Result<Option<NodeFit>>;
     /// The stored form of a `state` that it made.
@@ -120,6 +122,10 @@ impl<S: Step> AnyStep for S {
 
     fn memory(&self, context: &NodeContext<'_>) -> usize {
         self.bytes(context)
+    }
+
+    fn kept_memory(&self, context: &NodeContext<'_>) -> usize {
+        self.kept_bytes(context)
     }
 
     fn fit(&self, scan: &dyn Scan, context: &NodeContext<'_>) -> Result<Option<NodeFit>> {

@@ -26,6 +26,7 @@ pub mod passthrough;
 pub mod robust;
 pub mod standard;
 pub mod target_encoding;
+pub mod text;
 
 pub use context::{NodeContext, Sequence};
 pub use encoder::{Encoder, Encoding};

@@ -39,6 +39,11 @@ pub trait Step: Any + Debug + Serialize + DeserializeOwned + Send + Sync {
         0
     }
 
+    /// How much of that is still held once the node is fitted.
+    fn kept_bytes(&self, context: &NodeContext<'_>) -> usize {
+        self.bytes(context)
+    }
+
     /// The summary of no rows.
     fn start(&self, context: &NodeContext<'_>) -> Self::Summary;
 

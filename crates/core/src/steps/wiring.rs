@@ -36,7 +36,8 @@ impl Scope<'_> {
         self.each_to_numbers(ValueType::Category, form)
     }
 
-    fn each_to_numbers(&self, kind: ValueType, form: Form) -> Wiring {
+    /// Each of its columns is read as this `kind`, and becomes numbers.
+    pub fn each_to_numbers(&self, kind: ValueType, form: Form) -> Wiring {
         let signature = |read: Port| Signature {
             writes: vec![Port::new(format!("{}{}", read.name, self.suffix), ValueType::Number)],
             reads: vec![read],

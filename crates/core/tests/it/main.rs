@@ -14,4 +14,5 @@ mod lasso;
 mod spec;
 mod steps;
 mod target;
+mod text;
 mod values;

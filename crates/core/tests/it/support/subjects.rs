@@ -26,6 +26,7 @@ pub fn product_subjects() -> Vec<Value> {
         json!({"kind": "onehot", "min_count": 3, "max_categories": 4}),
         json!({"kind": "ordinal"}),
         json!({"kind": "frequency"}),
+        json!({"kind": "text"}),
         json!({"kind": "target"}),
         json!({"kind": "target", "smoothing": "scikit-learn"}),
         json!({"kind": "target", "scheme": "plain", "smoothing": 0, "prior": 0.25}),
