@@ -1,130 +1,143 @@
-"""Compares target encodings on public files, over ten seeds, with a linear and a boosted model.
+"""Scores the spec that `init` prints, unedited, beside skrub and CatBoost on public files.
 
-Usage: python benches/accuracy.py DATA_DIRECTORY
+Usage: python benches/accuracy.py DATA_DIRECTORY [CONTENDER]...
+
+Each contender's scores are kept under target/benchmarks. Name some contenders to run only those,
+and the table shows the others' last scores.
 """
 
 from __future__ import annotations
 
+import argparse
+import json
 import subprocess
-import sys
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from catboost import CatBoostClassifier, CatBoostRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from skrub import TableVectorizer, tabular_pipeline
 
-from harness import fitstore, scratch, spec_file
+from harness import WORK, fitstore, scratch
+from public_data import AVERAGED, OTHERS, Task
 
-SEEDS = 10
-Matrix = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Task:
-    """A file, and the columns that are encoded and that are used as they are."""
-
-    name: str
-    file: str
-    target: str
-    kind: str
-    categories: list[str]
-    numbers: list[str] = field(default_factory=list)
-    reading: dict[str, Any] = field(default_factory=dict)
+# Points by model.
+Scores = dict[str, float]
+COLUMNS = [("init", "linear"), ("skrub", "linear"), ("init", "boosted"), ("skrub", "boosted"), ("CatBoost", "boosted")]
 
 
-ROLES = ["ROLLUP_1", "ROLLUP_2", "DEPTNAME", "TITLE", "FAMILY_DESC", "FAMILY", "CODE"]
-TASKS = [
-    Task("Amazon", "amazon_train.csv", "ACTION", "binary", ["RESOURCE", "MGR_ID", *(f"ROLE_{r}" for r in ROLES)]),
-    Task(
-        "Titanic",
-        "titanic_train.csv",
-        "Survived",
-        "binary",
-        ["Pclass", "Sex", "Ticket", "Cabin", "Embarked"],
-        ["Age", "SibSp", "Parch", "Fare"],
-    ),
-    Task(
-        "Salaries",
-        "employee_salaries.csv",
-        "current_annual_salary",
-        "continuous",
-        ["gender", "department", "division", "assignment_category", "employee_position_title"],
-        ["year_first_hired"],
-    ),
-    Task(
-        "Seoul",
-        "seoul_apt_sales_202307_cp949.csv",
-        "거래금액(만원)",
-        "continuous",
-        ["시군구", "단지명", "도로명"],
-        ["전용면적(㎡)", "층", "건축년도"],
-        {"encoding": "cp949", "thousands": ","},
-    ),
-]
+def linear(task: Task) -> Any:
+    return LogisticRegression(max_iter=1000) if task.is_binary else Ridge()
 
 
-def ours(task: Task, train: pd.DataFrame, test: pd.DataFrame, seed: int, **options: object) -> tuple[Matrix, Matrix]:
-    step = {"kind": "target", "columns": task.categories, **options}
-    spec = {"target": {"column": task.target, "type": task.kind}, "folds": {"seed": seed}, "steps": [step]}
+def boosted(task: Task) -> Any:
+    return (LGBMClassifier if task.is_binary else LGBMRegressor)(verbose=-1, n_jobs=1)
+
+
+def points(task: Task, model: Any, train: pd.DataFrame, test: pd.DataFrame) -> float:
+    """The AUC or R² on `test`, out of 100, of `model` once it is fitted to `train`."""
+    model.fit(train.drop(columns=task.target), train[task.target])
+    rows = test.drop(columns=task.target)
+    if task.is_binary:
+        return 100 * float(roc_auc_score(test[task.target], model.predict_proba(rows)[:, 1]))
+    return 100 * float(r2_score(test[task.target], model.predict(rows)))
+
+
+def with_init(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> Scores:
+    """The rows travel as CSV, so `init` is told nothing of their types."""
     with scratch() as directory:
-        train.to_parquet(directory / "train.parquet")
-        test.to_parquet(directory / "test.parquet")
-        fit = fitstore("fit", "p", "train.parquet", "--spec", spec_file(directory, spec), "-o", "a.parquet")
-        for command in (fit, fitstore("transform", "p@1", "test.parquet", "-o", "b.parquet")):
-            subprocess.run([*command, "--store", "store"], cwd=directory, check=True, stdout=subprocess.DEVNULL)
-        return pd.read_parquet(directory / "a.parquet").to_numpy(), pd.read_parquet(directory / "b.parquet").to_numpy()
+
+        def run(*arguments: str) -> bytes:
+            return subprocess.run(fitstore(*arguments), cwd=directory, check=True, stdout=subprocess.PIPE).stdout
+
+        def labelled(name: str, rows: pd.DataFrame) -> pd.DataFrame:
+            features = pd.read_parquet(directory / name)
+            # LightGBM refuses some characters in names.
+            features.columns = pd.Index([f"x{place}" for place in range(features.shape[1])])
+            return features.assign(**{task.target: rows[task.target].to_numpy()})
+
+        train.to_csv(directory / "train.csv", index=False)
+        test.drop(columns=task.target).to_csv(directory / "test.csv", index=False)
+        (directory / "spec.toml").write_bytes(run("init", "train.csv", "--target", task.target))
+        run("fit", "p", "train.csv", "--spec", "spec.toml", "-o", "train.parquet", "--store", "store")
+        run("transform", "p@1", "test.csv", "-o", "test.parquet", "--store", "store")
+        parts = labelled("train.parquet", train), labelled("test.parquet", test)
+    models = {"linear": make_pipeline(StandardScaler(), linear(task)), "boosted": boosted(task)}
+    return {name: points(task, model, *parts) for name, model in models.items()}
 
 
-def sklearn(task: Task, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> tuple[Matrix, Matrix]:
-    folds = (StratifiedKFold if task.kind == "binary" else KFold)(5, shuffle=True, random_state=seed)
-    encoder = TargetEncoder(target_type=task.kind, cv=folds)
-    return encoder.fit_transform(train[task.categories], train[task.target]), encoder.transform(test[task.categories])
+def with_skrub(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> Scores:
+    # LightGBM refuses some characters in names, so it is given an array.
+    trees = make_pipeline(TableVectorizer(), FunctionTransformer(pd.DataFrame.to_numpy), boosted(task))
+    models = {"linear": tabular_pipeline(linear(task)), "boosted": trees}
+    return {name: points(task, model, train, test) for name, model in models.items()}
 
 
-def scores(task: Task, frame: pd.DataFrame, seed: int) -> Matrix:
-    """AUC or R² in points, by encoding and then by model, on a held-out quarter of the rows."""
-    is_binary = task.kind == "binary"
-    train, test = train_test_split(frame, random_state=seed, stratify=frame[task.target] if is_binary else None)
-    fills = train[task.numbers].mean()
-    plain = ours(task, train, test, seed, scheme="plain", smoothing=0)
-    found = []
-    for encoded in (ours(task, train, test, seed), sklearn(task, train, test, seed), plain):
-        x, held = (
-            np.hstack([e, part[task.numbers].fillna(fills)]) for e, part in zip(encoded, (train, test), strict=True)
-        )
-        linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000) if is_binary else Ridge())
-        boosted = (HistGradientBoostingClassifier if is_binary else HistGradientBoostingRegressor)(random_state=seed)
-        for model in (linear, boosted):
-            model.fit(x, train[task.target])
-            predicted = model.predict_proba(held)[:, 1] if is_binary else model.predict(held)
-            found.append(100 * (roc_auc_score if is_binary else r2_score)(test[task.target], predicted))
-    return np.reshape(found, (3, 2))
+def with_catboost(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> Scores:
+    """Text columns are its categories, and times are numbers."""
+    categories = list(train.select_dtypes(["str", "category"]))
+    types = dict.fromkeys(categories, "str") | dict.fromkeys(train.select_dtypes("datetime"), "int64")
+    parts = (rows.astype(types).fillna(dict.fromkeys(categories, "")) for rows in (train, test))
+    kind = CatBoostClassifier if task.is_binary else CatBoostRegressor
+    model = kind(cat_features=categories, verbose=0, thread_count=1, allow_writing_files=False)
+    return {"boosted": points(task, model, *parts)}
 
 
-def with_error(values: Matrix, sign: str = "") -> str:
-    return f"{values.mean():{sign}.2f} ± {values.std(ddof=1) / np.sqrt(len(values)):.2f}"
+CONTENDERS: dict[str, Callable[[Task, pd.DataFrame, pd.DataFrame], Scores]] = {
+    "init": with_init,
+    "skrub": with_skrub,
+    "CatBoost": with_catboost,
+}
+
+
+def kept(contender: str) -> Path:
+    return WORK / f"accuracy-{contender}.json"
+
+
+def measure(contender: str, directory: Path) -> None:
+    """Keeps a contender's mean scores for each task."""
+    scores = {}
+    for task in AVERAGED + OTHERS:
+        splits = [CONTENDERS[contender](task, *split) for split in task.splits(directory)]
+        scores[task.name] = {model: fmean(split[model] for split in splits) for model in splits[0]}
+    WORK.mkdir(parents=True, exist_ok=True)
+    kept(contender).write_text(json.dumps(scores))
+
+
+def print_table() -> None:
+    scores = {name: json.loads(kept(name).read_text()) for name in CONTENDERS if kept(name).exists()}
+    columns = [(contender, model) for contender, model in COLUMNS if contender in scores]
+
+    def row(title: str, tasks: list[Task]) -> None:
+        means = (fmean(scores[contender][task.name][model] for task in tasks) for contender, model in columns)
+        print(f"| {title} | {' | '.join(f'{mean:.1f}' for mean in means)} |")
+
+    print(f"| File | {' | '.join(f'{contender}, {model}' for contender, model in columns)} |")
+    print("|---|" + "--:|" * len(columns))
+    for task in AVERAGED:
+        row(task.name, [task])
+    row("**Mean**", AVERAGED)
+    for task in OTHERS:
+        row(task.name, [task])
 
 
 def main() -> None:
-    print("| File | Score | Model | fitstore's default | Gain over scikit-learn's | Gain over plain means |")
-    print("|---|---|---|--:|--:|--:|")
-    for task in TASKS:
-        frame = pd.read_csv(Path(sys.argv[1], task.file), **task.reading)
-        frame[task.categories] = frame[task.categories].fillna("").astype(str)
-        by_seed = np.array([scores(task, frame, seed) for seed in range(SEEDS)])
-        for place, model in enumerate(["linear", "boosted"]):
-            default, *others = by_seed[:, :, place].T
-            gains = " | ".join(with_error(default - other, "+") for other in others)
-            score = "AUC" if task.kind == "binary" else "R²"
-            print(f"| {task.name} | {score} | {model} | {with_error(default)} | {gains} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory", type=Path, metavar="DATA_DIRECTORY")
+    parser.add_argument("contenders", nargs="*", metavar="CONTENDER", help=f"any of {', '.join(CONTENDERS)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.contenders) - set(CONTENDERS):
+        parser.error(f"no such contender: {', '.join(unknown)}")
+    for contender in arguments.contenders or CONTENDERS:
+        measure(contender, arguments.directory)
+    print_table()
 
 
 if __name__ == "__main__":
