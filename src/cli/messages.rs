@@ -5,7 +5,7 @@ use arrow_schema::DataType;
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::limits;
 
-use crate::files::FileRows;
+use crate::files::{FileRows, batch_of};
 use crate::grpc::pb;
 
 /// Each of `rows` as one or more batch messages, with the rows that each holds.
@@ -53,12 +53,13 @@ fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
     let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, array)| {
         let values = match array.data_type() {
             DataType::Dictionary(_, values) => values,
+            DataType::RunEndEncoded(_, values) => values.data_type(),
             kind => kind,
         };
         let kind =
             if matches!(values, DataType::Utf8View | DataType::BinaryView) { &DataType::LargeBinary } else { values };
-        arrow_cast::cast(array, kind).map(|array| (field.name(), array, true))
+        arrow_cast::cast(array, kind).map(|array| (&**field, array))
     });
     let columns: Result<Vec<_>, _> = columns.collect();
-    columns.and_then(RecordBatch::try_from_iter_with_nullable).context(Reason::InvalidData, "cannot send the rows")
+    columns.and_then(|columns| batch_of(columns.into_iter())).context(Reason::InvalidData, "cannot send the rows")
 }

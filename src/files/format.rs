@@ -11,6 +11,7 @@ pub type Metadata = BTreeMap<String, String>;
 pub(super) enum FileFormat {
     Parquet,
     Arrow,
+    Workbook,
     Text { gzip: bool },
 }
 
@@ -19,6 +20,7 @@ impl FileFormat {
         match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
             "parquet" | "pq" | "parq" => Self::Parquet,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
+            "xlsx" | "xlsm" => Self::Workbook,
             extension => Self::Text { gzip: extension == "gz" },
         }
     }

@@ -7,13 +7,18 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use arrow_schema::ArrowError;
+use arrow_select::nullif::nullif;
+use arrow_select::zip::zip;
 use fitstore_core::error::{Context, Error, Reason, Result};
 use fitstore_core::frame::{Missing, ValueType, loose_name, parse_number};
 use jiff::civil::{Date, Time};
 
-use super::options::{DateOrder, Decimal, ReadOptions};
-use super::wanted::Wanted;
+use super::layout::read_number;
+use super::source::{DateOrder, Decimal, ReadOptions, Wanted};
+
+const FAILURE: &str = "cannot respell";
 
 /// One of the two ways to read a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,10 +27,10 @@ enum Way {
     Dates(DateOrder),
 }
 
-/// Respells the batches of one delimited file.
+/// Respells the batches of one delimited file or sheet.
 pub(super) struct Locale {
     kinds: HashMap<String, ValueType>,
-    /// Columns that are read as categories, if also in another way. Respelling would change those.
+    /// Columns that are read as categories or text, if also in another way. Respelling would change those.
     verbatim: HashSet<String>,
     missing: Arc<[String]>,
     all: bool,
@@ -48,16 +53,17 @@ struct ColumnEvidence {
 }
 
 impl Locale {
-    pub fn new(wanted: &Wanted, options: &ReadOptions, delimiter: u8) -> Self {
+    pub fn new(wanted: &Wanted, options: &ReadOptions, delimiter: Option<u8>) -> Self {
         let columns = wanted.required.iter().chain(&wanted.optional).map(|(name, kind)| (loose_name(name), *kind));
-        let (categories, typed): (Vec<_>, Vec<_>) = columns.partition(|(_, kind)| *kind == ValueType::Category);
+        let (verbatim, typed): (Vec<_>, Vec<_>) =
+            columns.partition(|(_, kind)| matches!(kind, ValueType::Category | ValueType::Text));
         Self {
             kinds: typed.into_iter().collect(),
-            verbatim: categories.into_iter().map(|(name, _)| name).filter(|_| !wanted.all).collect(),
+            verbatim: verbatim.into_iter().map(|(name, _)| name).filter(|_| !wanted.all).collect(),
             missing: wanted.missing.as_slice().into(),
             all: wanted.all,
             options: options.decimal.map(Way::Numbers).into_iter().chain(options.date_order.map(Way::Dates)).collect(),
-            distrusts_points: delimiter == b';' || wanted.decimal_comma,
+            distrusts_points: delimiter == Some(b';') || wanted.decimal_comma,
             columns: HashMap::new(),
             rows: 0,
         }
@@ -67,7 +73,22 @@ impl Locale {
         self.columns.values().any(|column| column.proven == Some(Way::Numbers(Decimal::Comma)))
     }
 
-    pub fn respell(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
+    /// Respells the cells that were written as text. Those that `typed` marks in a column belong to no locale.
+    pub fn respell<'a>(
+        &mut self,
+        batch: &RecordBatch,
+        typed: impl Fn(usize) -> Option<&'a BooleanArray>,
+    ) -> Result<RecordBatch> {
+        let map_mixed = |batch: &RecordBatch, map: &dyn Fn(usize, &ArrayRef, &BooleanArray) -> Result<ArrayRef, _>| {
+            let column = |(at, array): (usize, &ArrayRef)| typed(at).map_or(Ok(array.clone()), |it| map(at, array, it));
+            let columns: Result<_, ArrowError> = batch.columns().iter().enumerate().map(column).collect();
+            columns.and_then(|columns| RecordBatch::try_new(batch.schema(), columns)).context(Reason::Internal, FAILURE)
+        };
+        let texts = self.respell_texts(map_mixed(batch, &|_, array, typed| nullif(array, typed))?)?;
+        map_mixed(&texts, &|at, respelled, typed| zip(typed, batch.column(at), respelled))
+    }
+
+    fn respell_texts(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
         let texts = || {
             batch
                 .schema_ref()
@@ -106,7 +127,7 @@ impl Locale {
         };
         let columns = texts().zip(batch.columns()).map(respell).collect::<Result<_>>()?;
         self.rows += batch.num_rows();
-        RecordBatch::try_new(batch.schema(), columns).context(Reason::Internal, "cannot respell")
+        RecordBatch::try_new(batch.schema(), columns).context(Reason::Internal, FAILURE)
     }
 
     fn column(&self, name: &str, text: &StringArray) -> Option<ColumnEvidence> {
@@ -241,31 +262,6 @@ fn ambiguous(column: &str, value: &str, row: usize, ways: [Way; 2]) -> Error {
         .in_column(column)
         .at_row(row)
         .remedy(format_args!("Give `{}` for the first or `{}` for the second", ways[0].option(), ways[1].option()))
-}
-
-/// `text` without its thousands separators and with a decimal point, if it is well formed.
-fn read_number(text: &str, decimal: Decimal) -> Option<String> {
-    let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
-    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-    let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
-    let groups: Vec<&str> = whole.split([other, ' ', '\u{A0}', '\u{202F}', '\'', '\u{2019}']).collect();
-    // Groups are of three digits, or in India of two before the last.
-    let is_grouped = match groups[..] {
-        [first, ref middle @ .., last] => {
-            let is_even = [2, 3]
-                .iter()
-                .any(|&size| (1..=size).contains(&first.len()) && middle.iter().all(|group| group.len() == size));
-            is_even && last.len() == 3 && !first.starts_with('0')
-        }
-        _ => true,
-    };
-    let sign = if text.starts_with(['-', '\u{2212}']) { "-" } else { "" };
-    let point = if fraction.is_empty() { "" } else { "." };
-    let digits = groups.concat();
-    let number = format!("{sign}{digits}{point}{fraction}{exponent}");
-    let is_digits = digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());
-    (is_grouped && is_digits && fast_float2::parse::<f64, _>(&number).is_ok()).then_some(number)
 }
 
 /// `text` in ISO 8601, if it is a date with a four-digit year and perhaps a time of day.

@@ -4,13 +4,12 @@ use arrow_array::RecordBatch;
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::frame::{ColumnSet, header};
 
-use super::batches::Batches;
-use super::data::Data;
+use super::columnar::{Arrow, Parquet};
+use super::delimited::Delimited;
 use super::format::FileFormat;
 use super::locale::Locale;
-use super::options::ReadOptions;
-use super::wanted::Wanted;
-use super::{columnar, delimited};
+use super::sheet::Sheet;
+use super::source::{Batches, Data, ReadOptions, Skipped, Wanted};
 
 /// The next rows of a file.
 #[derive(Debug, Clone)]
@@ -49,31 +48,32 @@ pub struct Reader {
 impl Reader {
     /// Starts at the first row.
     pub fn open(data: &Data, wanted: &Wanted, options: &ReadOptions) -> Result<Self> {
-        let (batches, delimiter): (Box<dyn Batches>, _) = match data.format {
-            FileFormat::Parquet => (Box::new(columnar::Parquet::new(data, wanted)), None),
-            FileFormat::Arrow => (Box::new(columnar::Arrow::open(data, wanted)?), None),
+        if options.sheet.is_some() && data.format != FileFormat::Workbook {
+            return Err(Reason::InvalidRequest
+                .because(format_args!("{} is not an `.xlsx` workbook", data.name()))
+                .remedy("Leave out `--sheet`"));
+        }
+        let locale = |delimiter| Some(Locale::new(wanted, options, delimiter));
+        let (batches, locale): (Box<dyn Batches>, _) = match data.format {
+            FileFormat::Parquet => (Box::new(Parquet::new(data, wanted)), None),
+            FileFormat::Arrow => (Box::new(Arrow::open(data.part(0)?, wanted)?), None),
+            FileFormat::Workbook => (Box::new(Sheet::open(&data.part(0)?, wanted, options)?), locale(None)),
             FileFormat::Text { gzip } => {
-                let text = delimited::Delimited::open(data, gzip, wanted, options)?;
+                let text = Delimited::open(data.part(0)?, gzip, wanted, options)?;
                 let delimiter = text.delimiter();
-                (Box::new(text), Some(delimiter))
+                (Box::new(text), locale(Some(delimiter)))
             }
         };
         let mut kept = ColumnSet::default();
         for name in &wanted.kept {
             kept.add(name);
         }
-        Ok(Self {
-            name: data.name.clone(),
-            batches,
-            locale: delimiter.map(|delimiter| Locale::new(wanted, options, delimiter)),
-            kept,
-            is_done: false,
-        })
+        Ok(Self { name: data.name().to_owned(), batches, locale, kept, is_done: false })
     }
 
-    /// How many rows so far were skipped because they had delimiters but no values.
-    pub fn empty_rows(&self) -> usize {
-        self.batches.empty_rows()
+    /// What has been left out so far.
+    pub fn skipped(&self) -> Skipped {
+        self.batches.skipped()
     }
 
     fn read(&mut self) -> Result<Option<FileRows>> {
@@ -84,7 +84,7 @@ impl Reader {
             .transpose()
             .context(Reason::InvalidData, &self.name)?;
         let batch = match &mut self.locale {
-            Some(locale) => locale.respell(batch)?,
+            Some(locale) => locale.respell(&batch, |column| self.batches.typed_cells(column))?,
             None => batch,
         };
         let decimal_comma = self.locale.as_ref().is_some_and(Locale::has_decimal_commas);

@@ -15,12 +15,15 @@ mod registry;
 
 mod api;
 mod audit;
+mod columnar;
 mod commands;
 mod files;
 mod inference;
 mod init;
+mod layouts;
 mod report;
 mod server;
+mod workbooks;
 
 mod access;
 mod damage;

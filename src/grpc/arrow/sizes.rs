@@ -9,7 +9,8 @@ use arrow_schema::{DataType, Schema};
 use fitstore_core::error::{Error, Reason, Result};
 use fitstore_core::limits;
 
-/// Refuses a stream whose bytes or cells, once unpacked, would be more than a message may hold.
+/// Refuses a stream whose bytes or cells, once unpacked, would be more than a message may hold,
+/// and one that is big-endian.
 pub(super) fn check_sizes(mut stream: &[u8]) -> Result<()> {
     let mut schema = None;
     let mut bytes = 0usize;
@@ -17,6 +18,10 @@ pub(super) fn check_sizes(mut stream: &[u8]) -> Result<()> {
     while let Some((message, body)) = next_message(&mut stream)? {
         if let Some(fields) = message.header_as_schema() {
             limits::COLUMNS.check(fields.fields().map_or(0, |fields| fields.len()))?;
+            // Arrow's reader of streams would take its bytes in the wrong order.
+            if !fields.endianness().equals_to_target_endianness() {
+                return Err(Reason::InvalidData.because("`arrow_ipc` is big-endian").remedy("Send it little-endian"));
+            }
             schema = Some(fields);
         }
         let dictionary = message.header_as_dictionary_batch().and_then(|dictionary| dictionary.data());

@@ -45,7 +45,9 @@ impl EncodedRows for Tensors {
 
 /// Each input as a named column.
 fn columns(inputs: Vec<InferInputTensor>, raw: Vec<Bytes>) -> Result<Vec<(String, ArrayRef)>> {
-    if !raw.is_empty() && (raw.len() != inputs.len() || inputs.iter().any(|input| input.contents.is_some())) {
+    // MLServer sends an empty `contents` beside raw bytes.
+    let has_values = |input: &InferInputTensor| input.contents.as_ref().is_some_and(|it| *it != Default::default());
+    if !raw.is_empty() && (raw.len() != inputs.len() || inputs.iter().any(has_values)) {
         return Err(invalid(
             "`raw_input_contents` needs one entry for each input, and no input may then have `contents`",
         ));

@@ -12,6 +12,7 @@ mod subjects;
 #[allow(dead_code, reason = "the tests of the core use the rest")]
 #[path = "../../../crates/core/tests/it/support/tables.rs"]
 mod tables;
+mod workbook;
 
 pub use acknowledged::*;
 pub use calls::*;
@@ -22,3 +23,4 @@ pub use raw::*;
 pub use sandbox::*;
 pub use subjects::*;
 pub use tables::*;
+pub use workbook::*;

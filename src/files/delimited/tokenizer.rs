@@ -89,6 +89,13 @@ impl<'a> Tokenizer<'a> {
         bytes.extend_from_slice(text);
     }
 
+    /// The last record's fields as they are written, without the quotes around them.
+    #[inline]
+    pub fn written(&self) -> impl Iterator<Item = &'a [u8]> {
+        let text = self.text;
+        self.fields.iter().map(move |field| &text[field.start..field.end])
+    }
+
     /// The last record's values, trimmed.
     pub fn values(&self) -> Vec<String> {
         let value = |&field: &Field| {

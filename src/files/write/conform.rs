@@ -26,6 +26,7 @@ fn cast_exactly(column: &ArrayRef, kind: &DataType) -> Option<ArrayRef> {
     };
     let own = match column.data_type() {
         DataType::Dictionary(_, values) => values,
+        DataType::RunEndEncoded(_, values) => values.data_type(),
         own => own,
     };
     let converted = cast(column, kind)?;

@@ -1,8 +1,8 @@
-//! How text is written, where the file itself cannot say.
+//! How a table is written, where the file itself cannot say.
 
 use encoding_rs::Encoding;
 
-/// What a user says of a text file.
+/// What a user says of a text file or a workbook.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     /// By default UTF-8, or what a byte order mark says.
@@ -15,6 +15,19 @@ pub struct ReadOptions {
     pub date_order: Option<DateOrder>,
     /// The columns' names, for a file without a header.
     pub names: Vec<String>,
+    /// By default, what the row shows.
+    pub last_row: Option<LastRow>,
+    /// By default a workbook's first.
+    pub sheet: Option<String>,
+}
+
+/// What a table's last row holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LastRow {
+    /// The same as the others.
+    Data,
+    /// Totals, which are skipped.
+    Totals,
 }
 
 /// The mark before a number's fraction. The other one may separate thousands.

@@ -15,7 +15,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use rayon::prelude::*;
 
-use super::format::Metadata;
+use crate::files::format::Metadata;
 
 /// A row group is held in memory until it has this many cells.
 const GROUP_CELLS: usize = 1 << 21;

@@ -13,11 +13,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::conform::conform;
-use super::format::{FileFormat, Metadata};
+use super::csv::CsvWriter;
+use super::parquet::ParquetWriter;
 use super::replacement::Replacement;
 use super::stdout::Stdout;
-use super::write_csv::CsvWriter;
-use super::write_parquet::ParquetWriter;
+use crate::files::format::{FileFormat, Metadata};
 
 type Destination = Box<dyn Write + Send>;
 
@@ -41,10 +41,16 @@ enum FormatWriter {
 impl Output {
     /// Starts on `path`, or on standard output as CSV.
     pub fn create(path: Option<&Path>) -> Result<Self> {
+        let format = path.map_or(FileFormat::Text { gzip: false }, FileFormat::of);
+        if format == FileFormat::Workbook {
+            return Err(Reason::InvalidRequest
+                .because("workbooks are read, and not written")
+                .remedy("Write a `.csv` file, which spreadsheets open"));
+        }
         let (replacement, file) = path.map(Replacement::create).transpose()?.unzip();
         let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
         Ok(Self {
-            format: path.map_or(FileFormat::Text { gzip: false }, FileFormat::of),
+            format,
             delimiter: if name.trim_end_matches(".gz").ends_with(".tsv") { b'\t' } else { b',' },
             destination: Some(file.map_or_else(|| Box::new(Stdout) as Destination, |file| Box::new(file))),
             writer: None,
@@ -104,6 +110,7 @@ impl Output {
             FileFormat::Text { gzip: true } => FormatWriter::Gzip(
                 CsvWriter::new(GzEncoder::new(destination, Compression::fast()), &schema, self.delimiter)?.into(),
             ),
+            FileFormat::Workbook => unreachable!("no output is created for a workbook"),
             FileFormat::Parquet => FormatWriter::Parquet(ParquetWriter::new(destination, schema)?.into()),
             FileFormat::Arrow => FormatWriter::Arrow(FileWriter::try_new_buffered(destination, &schema)?.into()),
         })
@@ -117,7 +124,7 @@ impl Output {
     }
 }
 
-/// The output's columns. Dictionaries are unpacked, since each batch may have its own.
+/// The output's columns. Dictionaries and runs are unpacked, since each batch may have its own.
 fn schema<'a>(batches: impl Iterator<Item = &'a RecordBatch>) -> Result<Schema> {
     let mut seen = HashSet::new();
     let field = |field: &'a Arc<Field>| match (seen.insert(field.name()), field.data_type()) {
@@ -126,6 +133,9 @@ fn schema<'a>(batches: impl Iterator<Item = &'a RecordBatch>) -> Result<Schema> 
             .in_column(field.name())
             .remedy("Leave it out of `--keep`, or give its step a `suffix`")),
         (true, DataType::Dictionary(_, values)) => Ok(Field::clone(field).with_data_type(DataType::clone(values))),
+        (true, DataType::RunEndEncoded(_, values)) => {
+            Ok(Field::clone(field).with_data_type(values.data_type().clone()))
+        }
         (true, _) => Ok(Field::clone(field)),
     };
     batches.flat_map(|batch| batch.schema_ref().fields()).map(field).collect::<Result<Vec<_>>>().map(Schema::new)

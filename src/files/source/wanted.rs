@@ -23,18 +23,24 @@ pub struct Wanted {
 
 impl Wanted {
     /// The loose names that must be there.
-    pub(super) fn required_names(&self) -> HashSet<String> {
+    pub(in crate::files) fn required_names(&self) -> HashSet<String> {
         self.required.iter().map(|(name, _)| name).chain(&self.kept).map(|name| loose_name(name)).collect()
     }
 
     /// Whether `names` has all of those.
-    pub(super) fn is_met_by<T: AsRef<str>>(&self, names: &[T]) -> bool {
+    pub(in crate::files) fn is_met_by<T: AsRef<str>>(&self, names: &[T]) -> bool {
         self.required_names().is_subset(&names.iter().map(|name| loose_name(name.as_ref())).collect())
+    }
+
+    /// Whether the column that a file calls `name` is read as times.
+    pub(in crate::files) fn is_time(&self, name: &str) -> bool {
+        let mut columns = self.required.iter().chain(&self.optional);
+        columns.any(|(column, kind)| *kind == ValueType::Time && loose_name(column) == loose_name(name))
     }
 
     /// The places in `names` to read. If a column is absent, or none is named, that is all of
     /// them, so that the error can list what the file does have.
-    pub(super) fn select<T: AsRef<str>>(&self, names: &[T]) -> Vec<usize> {
+    pub(in crate::files) fn select<T: AsRef<str>>(&self, names: &[T]) -> Vec<usize> {
         let mut wanted = self.required_names();
         wanted.extend(self.optional.iter().map(|(name, _)| loose_name(name)));
         let all = self.all || self.required.is_empty() || !self.is_met_by(names);

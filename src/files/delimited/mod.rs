@@ -1,0 +1,10 @@
+//! Reads delimited text.
+
+mod batches;
+mod delimiter;
+mod parser;
+mod pieces;
+mod text;
+mod tokenizer;
+
+pub(super) use batches::Delimited;

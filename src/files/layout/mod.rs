@@ -1,0 +1,11 @@
+//! Tells a table's rows from what people put around them, the same way in text and in a sheet.
+
+mod header;
+mod numbers;
+mod repeats;
+mod totals;
+
+pub(super) use header::{DEEPEST, Header, Line, find_header, name_columns};
+pub(super) use numbers::read_number;
+pub(super) use repeats::Repeats;
+pub(super) use totals::{RECENT_ROWS, Sums, Tail, TextRow, refuse_inner_totals};
