@@ -13,6 +13,7 @@ from fitstore.errors import (
     LimitError,
     NotFoundError,
     UnavailableError,
+    UnseenWarning,
 )
 from fitstore.results import Fit, Receipt, Transformed
 
@@ -28,6 +29,7 @@ __all__ = [
     "Receipt",
     "Transformed",
     "UnavailableError",
+    "UnseenWarning",
     "connect",
     "local",
 ]

@@ -1,7 +1,7 @@
 """Builds a transform's requests and reads its replies, for the blocking and the asyncio client alike."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -11,17 +11,29 @@ from fitstore._forms import Form, form_of
 from fitstore.results import Receipt, Transformed
 from fitstore.v1.transform_pb2 import (
     GetSignatureResponse,
+    RespelledCount,
     TransformRequest,
     TransformResponse,
     TransformStreamRequest,
     TransformStreamResponse,
+    UnseenCount,
 )
 
 
 class Job:
     """One frame's transform: a single call if it is small, and otherwise batches on a stream."""
 
-    __slots__ = ("_cutter", "_form", "_is_plain", "_parts", "_receipt", "_table", "_unseen")
+    __slots__ = (
+        "_cutter",
+        "_form",
+        "_is_plain",
+        "_parts",
+        "_receipt",
+        "_respelled",
+        "_table",
+        "_unexpected",
+        "_unseen",
+    )
 
     def __init__(self, rows: object) -> None:
         self._form: Form = form_of(rows)
@@ -59,13 +71,19 @@ class Job:
             rows = self._form.from_plain(names, features.values[:])
         else:
             rows = self._form.from_arrow([_arrow.decode(features)])
-        return Transformed(rows, names, _receipt(reply), {count.column: count.rows for count in reply.unseen})
+        if not (reply.unseen or reply.respelled):
+            return Transformed(rows, names, _receipt(reply), {}, {}, [])
+        return Transformed(
+            rows, names, _receipt(reply), _rows(reply.unseen), _rows(reply.respelled), _unexpected(reply)
+        )
 
     def batches(self, head: TransformRequest, features: int | None) -> Iterator[TransformStreamRequest]:
         """The requests of a stream, for a pipeline with this many `features` if that is known."""
         self._cutter = _arrow.Cutter(self.table(), features)
         self._parts: list[pa.RecordBatch] = []
         self._unseen: Counter[str] = Counter()
+        self._respelled: Counter[str] = Counter()
+        self._unexpected: set[str] = set()
         for data in self._cutter:
             request = TransformStreamRequest(
                 reference=head.reference,
@@ -79,14 +97,26 @@ class Job:
     def add(self, reply: TransformStreamResponse) -> None:
         """Take a stream's next reply."""
         self._parts.append(_arrow.decode(reply.features))
-        self._unseen.update({count.column: count.rows for count in reply.unseen})
+        self._unseen.update(_rows(reply.unseen))
+        self._respelled.update(_rows(reply.respelled))
+        self._unexpected.update(_unexpected(reply))
         self._receipt = _receipt(reply)
         self._cutter.features = len(reply.features.names)
 
     def result(self) -> Transformed[Any]:
         """The result of all the replies taken."""
         names = self._parts[0].schema.names
-        return Transformed(self._form.from_arrow(self._parts), names, self._receipt, dict(self._unseen))
+        rows = self._form.from_arrow(self._parts)
+        unexpected = [column for column in self._unseen if column in self._unexpected]
+        return Transformed(rows, names, self._receipt, dict(self._unseen), dict(self._respelled), unexpected)
+
+
+def _rows(counts: Iterable[UnseenCount | RespelledCount]) -> dict[str, int]:
+    return {count.column: count.rows for count in counts}
+
+
+def _unexpected(reply: TransformResponse | TransformStreamResponse) -> list[str]:
+    return [count.column for count in reply.unseen if count.unexpected]
 
 
 def _receipt(reply: TransformResponse | TransformStreamResponse) -> Receipt:

@@ -42,6 +42,28 @@ class FitstoreError(Exception):
         self.value = value
 
 
+class UnseenWarning(UserWarning):
+    """Far more of a column's categories were unseen than training leads one to expect.
+
+    Attributes:
+        column: The column.
+        unseen: How many rows had an unseen category.
+        rows: How many rows there were.
+    """
+
+    def __init__(self, column: str, unseen: int, rows: int) -> None:
+        super().__init__(column, unseen, rows)
+        self.column = column
+        self.unseen = unseen
+        self.rows = rows
+
+    def __str__(self) -> str:
+        return (
+            f'column "{self.column}": {self.unseen} of {self.rows} rows have a category that is unseen, which is far '
+            "more than training leads one to expect. Check that the column is read as it was for the fit"
+        )
+
+
 class InvalidInputError(FitstoreError, ValueError):
     """The spec, an argument or the data is at fault."""
 

@@ -1,5 +1,6 @@
 """What fits and transforms return."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -27,12 +28,16 @@ class Transformed(Generic[Rows]):
         names: The features' names, in order.
         receipt: What produced them.
         unseen: For each column that had categories unseen in training, how many rows had one.
+        respelled: The same for other spellings of training categories, such as 20 for "020".
+        unexpected: The columns in which far more rows were unseen than training leads one to expect.
     """
 
     features: Rows
     names: list[str] = field(repr=False)
     receipt: Receipt
     unseen: dict[str, int]
+    respelled: dict[str, int]
+    unexpected: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,13 @@ class Fit(Generic[Rows]):
     digest: str
     created: bool
     details: Version = field(repr=False)
+
+    @classmethod
+    def _of(cls, features: Rows, version: Version, *, created: bool) -> "Fit[Rows]":
+        """The result of a fit that has just ended, whose warnings go to whoever asked for it."""
+        for warning in version.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return cls(features, version.pipeline, version.version, version.digest, created, version)
 
     @property
     def names(self) -> list[str]:

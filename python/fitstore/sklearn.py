@@ -16,7 +16,7 @@ from fitstore._cells import to_array
 from fitstore._forms import form_of
 from fitstore._spec import SpecLike, read_spec
 from fitstore.client import Client, connect, local
-from fitstore.errors import InvalidInputError, NotFoundError
+from fitstore.errors import InvalidInputError, NotFoundError, UnseenWarning
 from fitstore.results import Fit
 from fitstore.v1.version_pb2 import Version
 
@@ -71,10 +71,17 @@ class FitstoreTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
         return _matrix(self._fit(Client.fit_transform, X, y).features)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """The features of new rows. Columns are matched by name, in any order."""
+        """The features of new rows. Columns are matched by name, in any order.
+
+        A column with far more unseen categories than training leads one to expect gives an `UnseenWarning`.
+        """
         check_is_fitted(self)
         table = self._name_array(_array(X)) if _is_array(X) else _table(X)
-        return _matrix(self._with_fit(lambda client: client.transform(self.reference_, table)).features)
+        result = self._with_fit(lambda client: client.transform(self.reference_, table))
+        for column in result.unexpected:
+            # scikit-learn wraps this method, to set its output.
+            warnings.warn(UnseenWarning(column, result.unseen[column], table.num_rows), stacklevel=3)
+        return _matrix(result.features)
 
     def publish(self, alias: str | None = None) -> Version:
         """Store the fit as the pipeline's next version, unless it already is one, and point `alias` at it."""

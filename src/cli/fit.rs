@@ -104,6 +104,7 @@ impl FitCommand {
             output::finish(sink.output, &output::metadata(&version.pipeline, version.version, &version.digest))
         })?;
 
+        version.warnings.iter().for_each(|warning| print::note(format_args!("warning: {warning}")));
         let moved = self.alias.as_ref().map_or(Ok(()), |alias| self.set_alias(&connection.client, alias, &mut version));
         let summary =
             if global.json { phrase::version_json(&version).to_string() } else { phrase::stored(&version, is_new) };

@@ -14,6 +14,7 @@ mod health;
 mod import;
 mod init;
 mod list;
+mod misses;
 mod observe;
 mod report;
 mod resmooth;

@@ -63,6 +63,7 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         ("labels", list(&version.labels, |(key, value)| format!("{key}={value}"))),
         ("parent", parent.unwrap_or_default()),
         ("warning", phrase::labels_warning(version).unwrap_or_default()),
+        ("warning", version.warnings.join("; ")),
         ("children", list(&version.children, u64::to_string)),
         (
             "splits",

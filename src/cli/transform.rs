@@ -1,17 +1,18 @@
 //! `transform`.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use clap::Args;
 use fitstore_core::error::Result;
 use fitstore_core::frame::ValueType;
+use fitstore_core::transform::Misses;
 
 use super::calls::upload;
 use super::connection::Global;
 use super::input::{self, InputFile};
 use super::messages::{encode, in_parts};
+use super::misses::MissTotals;
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print};
@@ -48,7 +49,7 @@ struct Answer {
     kept: Option<RecordBatch>,
     features: RecordBatch,
     receipt: pb::Receipt,
-    unseen: Vec<(String, u64)>,
+    misses: Misses,
 }
 
 /// Writes answers, and totals them.
@@ -56,7 +57,7 @@ struct AnswerSink {
     output: Output,
     receipt: pb::Receipt,
     rows: u64,
-    unseen: BTreeMap<String, u64>,
+    misses: MissTotals,
 }
 
 impl TransformCommand {
@@ -90,7 +91,7 @@ impl TransformCommand {
         if to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             progress.clear();
         }
-        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, unseen: BTreeMap::new() };
+        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, misses: MissTotals::default() };
         let transformed = match &connection.owner {
             Some(owner) => transform_here(owner, order, rows, &mut sink),
             None => transform_there(&connection.client, order, rows, &mut sink),
@@ -123,7 +124,7 @@ fn transform_here(
             kept,
             features: served.features.to_batch(),
             receipt: (&transforming).into(),
-            unseen: served.unseen,
+            misses: served.misses,
         })
     };
     // What was answered before an error is in the journal too, and must reach the disk.
@@ -153,7 +154,10 @@ fn transform_there(
                 kept: kept.try_recv().ok().flatten(),
                 features: decode_arrow(reply.features.unwrap_or_default().arrow_ipc)?,
                 receipt: reply.receipt.unwrap_or_default(),
-                unseen: reply.unseen.into_iter().map(|unseen| (unseen.column, unseen.rows)).collect(),
+                misses: Misses {
+                    unseen: reply.unseen.into_iter().map(Into::into).collect(),
+                    respelled: reply.respelled.into_iter().map(|count| (count.column, count.rows)).collect(),
+                },
             })?;
         }
         Ok(())
@@ -165,14 +169,16 @@ impl AnswerSink {
         self.output.write(answer.kept.as_ref(), &answer.features, &metadata(&answer.receipt))?;
         self.receipt = answer.receipt;
         self.rows += answer.features.num_rows() as u64;
-        answer.unseen.into_iter().for_each(|(column, rows)| *self.unseen.entry(column).or_default() += rows);
+        self.misses.add(answer.misses);
         Ok(())
     }
 
     fn json(&self) -> String {
         let mut value = json::to_json(&self.receipt);
         value["rows"] = self.rows.into();
-        value["unseen"] = serde_json::json!(self.unseen);
+        for (name, totals) in serde_json::json!(self.misses).as_object().into_iter().flatten() {
+            value[name] = totals.clone();
+        }
         value.to_string()
     }
 
@@ -181,11 +187,7 @@ impl AnswerSink {
         let rows = phrase::count(self.rows, "row");
         let name = phrase::name(pipeline, *number, digest);
         let mut lines = vec![format!("transformed {rows} with {name} as request {}", print::harmless(request_id))];
-        lines.extend(
-            self.unseen
-                .iter()
-                .map(|(column, &rows)| format!("{column:?} had an unseen category in {}", phrase::count(rows, "row"))),
-        );
+        lines.extend(self.misses.lines());
         lines.extend(
             (!version.labels_used.is_empty())
                 .then(|| format!("The version {}.", phrase::used_labels(&version.labels_used))),

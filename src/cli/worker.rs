@@ -21,6 +21,7 @@ use fitstore_registry::versions::check_name;
 use serde_json::json;
 
 use super::connection::Global;
+use super::misses::MissTotals;
 use super::output::{BATCH_CELLS, write_file};
 use super::print;
 use crate::files::read_text;
@@ -47,8 +48,9 @@ pub(super) enum Worker {
     },
     /// Once all rows are in, write the training features of a finished JOB for one partition
     Train { job: PathBuf },
-    /// Answer each batch with one batch of features from an exported version
-    Transform { export: PathBuf },
+    /// Answer each batch with one batch of features from an exported version. Then write to MISSES, as JSON,
+    /// how many cells were unseen or respelled
+    Transform { export: PathBuf, misses: PathBuf },
     /// Write one partition's observation for an exported version
     Observe { export: PathBuf, partition: u64 },
     /// Write the merge of some observations, which `Observe` takes as its `summary`
@@ -91,15 +93,19 @@ impl Worker {
                 let training = job(&path)?.train(batches()?, settings)?;
                 send_features(training.plan().names(), training.features(BATCH_CELLS))
             }
-            Self::Transform { export } => {
+            Self::Transform { export, misses: path } => {
                 let version = version(&export)?;
                 let mut rows = 0;
+                let mut misses = MissTotals::default();
                 let transform = |batch: Result<RecordBatch>| {
-                    let features = version.plan().transform(&batch?).map_err(|error| error.after_rows(rows))?.features;
-                    rows += features.rows();
-                    Ok(features)
+                    let transformed = version.plan().transform(&batch?).map_err(|error| error.after_rows(rows))?;
+                    rows += transformed.features.rows();
+                    misses.add(transformed.misses);
+                    Ok(transformed.features)
                 };
-                send_features(version.plan().names(), batches()?.map(transform))
+                send_features(version.plan().names(), batches()?.map(transform))?;
+                std::fs::write(&path, json!(misses).to_string())
+                    .context(Reason::Io, format_args!("cannot write {}", path.display()))
             }
             Self::Observe { export, partition } => {
                 let version = version(&export)?;

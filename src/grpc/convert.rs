@@ -4,7 +4,7 @@ use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::frame::ValueType;
 use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove};
 use fitstore_core::steps::target_encoding::Method;
-use fitstore_core::transform::{FeatureTrace, StepTrace};
+use fitstore_core::transform::{FeatureTrace, StepTrace, UnseenCount};
 use fitstore_registry::splits::SplitRecord;
 use fitstore_registry::upkeep::Findings;
 use fitstore_registry::versions::AliasAction;
@@ -73,6 +73,7 @@ impl From<Description> for pb::Version {
             target: plan.fit().spec().target().map(pb::Input::from),
             spec_json: plan.fit().spec().to_json().to_string(),
             steps: steps.collect(),
+            warnings: plan.fit().warnings(),
             splits: splits.into_iter().map(pb::Split::from).collect(),
             ..brief
         }
@@ -146,7 +147,19 @@ impl From<&Transforming> for pb::Receipt {
     }
 }
 
-impl From<(String, u64)> for pb::UnseenCount {
+impl From<UnseenCount> for pb::UnseenCount {
+    fn from(UnseenCount { column, rows, is_unexpected }: UnseenCount) -> Self {
+        Self { column, rows, unexpected: is_unexpected }
+    }
+}
+
+impl From<pb::UnseenCount> for UnseenCount {
+    fn from(pb::UnseenCount { column, rows, unexpected }: pb::UnseenCount) -> Self {
+        Self { column, rows, is_unexpected: unexpected }
+    }
+}
+
+impl From<(String, u64)> for pb::RespelledCount {
     fn from((column, rows): (String, u64)) -> Self {
         Self { column, rows }
     }

@@ -242,7 +242,7 @@ async fn shared_text_is_never_unpacked_without_bound() {
     let columns: [(arrow_array::ArrayRef, &str); 3] = [
         (arrow_select::take::take(&viewed, &everywhere, None).unwrap(), "unpacked"),
         (std::sync::Arc::new(arrow_array::DictionaryArray::new(everywhere, long)), "row 1"),
-        (std::sync::Arc::new(runs), "its type is"),
+        (std::sync::Arc::new(runs), "row 1"),
     ];
     for (cells, cause) in columns {
         let batch = pb::Batch::arrow(&table([("a", cells)])).unwrap();

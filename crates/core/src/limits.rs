@@ -16,6 +16,8 @@ pub const MESSAGE_BYTES: Limit = Limit { most: 64 << 20, unit: "bytes (64 MiB) a
 pub const COLUMNS: Limit = Limit { most: 20_000, unit: "columns" };
 /// The text of one category or entity key.
 pub const CATEGORY_BYTES: Limit = Limit { most: 4096, unit: "bytes (4 KiB) a category" };
+/// The text that one batch of a dictionary-encoded column stands for, if a step reads it as text.
+pub const REPEATED_TEXT_BYTES: Limit = Limit { most: 256 << 20, unit: "bytes (256 MiB) of unpacked text a column" };
 /// The distinct categories of one column.
 pub const CATEGORIES: Limit = Limit { most: 20_000_000, unit: "categories a column" };
 /// The folds of a fit.

@@ -37,7 +37,8 @@ class FitCalls(Connection):
             labels: Your own notes, for the lineage.
         """
         head = FitRequest(pipeline=name, draft=draft, source=source, labels=labels)
-        return _result(None, self._fit(head, spec, data)[1])
+        _, last = self._fit(head, spec, data)
+        return Fit._of(None, last.version, created=last.created)
 
     def fit_transform(
         self,
@@ -57,7 +58,7 @@ class FitCalls(Connection):
         form = form_of(data)
         head = FitRequest(pipeline=name, return_features=True, draft=draft, source=source, labels=labels)
         parts, last = self._fit(head, spec, form.table())
-        return _result(form.from_arrow(parts), last)
+        return Fit._of(form.from_arrow(parts), last.version, created=last.created)
 
     def _check_spec(self, spec: SpecLike) -> CheckSpecResponse:
         """What the server makes of a spec, for callers that must know before they send any rows."""
@@ -81,8 +82,3 @@ class FitCalls(Connection):
             return parts, reply
 
         return link.repeating(attempt, is_safe=is_one_frame(data))
-
-
-def _result(features: Rows, reply: FitResponse) -> Fit[Rows]:
-    version = reply.version
-    return Fit(features, version.pipeline, version.version, version.digest, reply.created, version)

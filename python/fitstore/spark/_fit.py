@@ -94,7 +94,7 @@ class _Job:
         """Import the export. No row reaches the server."""
         reply = client._import(self._export.read_bytes(), draft=draft)
         version = reply.version
-        return Fit(None, version.pipeline, version.version, version.digest, reply.created, version)
+        return Fit._of(None, version, created=reply.created)
 
 
 def _check_hashes(selection: Selection, checksum: int) -> None:

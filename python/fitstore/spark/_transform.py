@@ -39,6 +39,7 @@ def transform(
     """As `Client.transform`, on Spark. The journal gets one record of no rows, which names the version.
 
     A bad row fails the action that computes the features. Inside `own_errors` it raises fitstore's exception.
+    That action also gives an `UnseenWarning` for a column with far more unseen categories than are to be expected.
     """
     header = pa.table(without_rows(frame))
     kept = find_kept(frame, keep)

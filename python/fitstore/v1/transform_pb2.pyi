@@ -64,6 +64,7 @@ class TransformResponse(google.protobuf.message.Message):
     RECEIPT_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
     UNSEEN_FIELD_NUMBER: builtins.int
+    RESPELLED_FIELD_NUMBER: builtins.int
     @property
     def receipt(self) -> global___Receipt:
         """What produced them."""
@@ -76,15 +77,20 @@ class TransformResponse(google.protobuf.message.Message):
     def unseen(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UnseenCount]:
         """Each column that had categories unseen in training."""
 
+    @property
+    def respelled(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RespelledCount]:
+        """Each column that had other spellings of training categories, such as 20 for "020"."""
+
     def __init__(
         self,
         *,
         receipt: global___Receipt | None = ...,
         features: fitstore.v1.batch_pb2.Features | None = ...,
         unseen: collections.abc.Iterable[global___UnseenCount] | None = ...,
+        respelled: collections.abc.Iterable[global___RespelledCount] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "unseen", b"unseen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "unseen", b"unseen"]) -> None: ...
 
 global___TransformResponse = TransformResponse
 
@@ -136,6 +142,7 @@ class TransformStreamResponse(google.protobuf.message.Message):
     RECEIPT_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
     UNSEEN_FIELD_NUMBER: builtins.int
+    RESPELLED_FIELD_NUMBER: builtins.int
     @property
     def receipt(self) -> global___Receipt:
         """What produced them."""
@@ -148,15 +155,20 @@ class TransformStreamResponse(google.protobuf.message.Message):
     def unseen(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UnseenCount]:
         """Each column that had categories unseen in training."""
 
+    @property
+    def respelled(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___RespelledCount]:
+        """Each column that had other spellings of training categories, such as 20 for "020"."""
+
     def __init__(
         self,
         *,
         receipt: global___Receipt | None = ...,
         features: fitstore.v1.batch_pb2.Features | None = ...,
         unseen: collections.abc.Iterable[global___UnseenCount] | None = ...,
+        respelled: collections.abc.Iterable[global___RespelledCount] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "unseen", b"unseen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "unseen", b"unseen"]) -> None: ...
 
 global___TransformStreamResponse = TransformStreamResponse
 
@@ -198,6 +210,32 @@ class UnseenCount(google.protobuf.message.Message):
 
     COLUMN_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
+    UNEXPECTED_FIELD_NUMBER: builtins.int
+    column: builtins.str
+    """The column."""
+    rows: builtins.int
+    """How many rows had one."""
+    unexpected: builtins.bool
+    """Whether their share of the batch is far over what training leads one to expect."""
+    def __init__(
+        self,
+        *,
+        column: builtins.str = ...,
+        rows: builtins.int = ...,
+        unexpected: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["column", b"column", "rows", b"rows", "unexpected", b"unexpected"]) -> None: ...
+
+global___UnseenCount = UnseenCount
+
+@typing.final
+class RespelledCount(google.protobuf.message.Message):
+    """The cells of one column that were matched to a training category as another spelling of it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
     column: builtins.str
     """The column."""
     rows: builtins.int
@@ -210,7 +248,7 @@ class UnseenCount(google.protobuf.message.Message):
     ) -> None: ...
     def ClearField(self, field_name: typing.Literal["column", b"column", "rows", b"rows"]) -> None: ...
 
-global___UnseenCount = UnseenCount
+global___RespelledCount = RespelledCount
 
 @typing.final
 class GetSignatureRequest(google.protobuf.message.Message):
@@ -407,7 +445,9 @@ class StepTrace(google.protobuf.message.Message):
 
     @property
     def statistics(self) -> google.protobuf.struct_pb2.Struct:
-        """The fitted numbers that it used, by name."""
+        """The fitted numbers that it used, by name. `respelled` is the cell as it came, if that was
+        another spelling of the category.
+        """
 
     @property
     def output(self) -> google.protobuf.struct_pb2.Value:

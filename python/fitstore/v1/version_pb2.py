@@ -27,7 +27,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66itstore/v1/version.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x05\n\x07Version\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x13\n\x06parent\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\x15\n\rfeature_count\x18\x06 \x01(\r\x12\x0f\n\x07\x61liases\x18\x07 \x03(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x64\x65lete_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x63reator\x18\n \x01(\t\x12\x0e\n\x06source\x18\x0b \x01(\t\x12\x1a\n\x12source_fingerprint\x18\x0c \x01(\t\x12\x30\n\x06labels\x18\r \x03(\x0b\x32 .fitstore.v1.Version.LabelsEntry\x12-\n\x0bresmoothing\x18\x0e \x01(\x0b\x32\x18.fitstore.v1.Resmoothing\x12\x10\n\x08\x63hildren\x18\x0f \x03(\x04\x12\x10\n\x08\x66\x65\x61tures\x18\x10 \x03(\t\x12\"\n\x06inputs\x18\x11 \x03(\x0b\x32\x12.fitstore.v1.Input\x12\"\n\x06target\x18\x12 \x01(\x0b\x32\x12.fitstore.v1.Input\x12\x11\n\tspec_json\x18\x13 \x01(\t\x12&\n\x05steps\x18\x14 \x03(\x0b\x32\x17.fitstore.v1.FittedStep\x12\"\n\x06splits\x18\x15 \x03(\x0b\x32\x12.fitstore.v1.Split\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07_parent\"v\n\x0bResmoothing\x12\x15\n\rparent_digest\x18\x01 \x01(\t\x12+\n\x06method\x18\x02 \x01(\x0e\x32\x1b.fitstore.v1.ResmoothMethod\x12\x0e\n\x06splits\x18\x03 \x03(\t\x12\x13\n\x0bused_labels\x18\x04 \x01(\x08\"f\n\nFittedStep\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12+\n\nstatistics\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\"k\n\x05Split\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x15\n\rlabelled_rows\x18\x03 \x01(\x04\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa2\x01\n\x0c\x45ncodingMove\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x02 \x01(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x04\x12\x0f\n\x07removed\x18\x04 \x01(\x04\x12\x13\n\x0bmean_change\x18\x05 \x01(\x01\x12\x12\n\nmax_change\x18\x06 \x01(\x01\x12\x14\n\x0cmost_changed\x18\x07 \x01(\t\x12\x15\n\runseen_change\x18\x08 \x01(\x01*\x99\x01\n\x0eResmoothMethod\x12\x1f\n\x1bRESMOOTH_METHOD_UNSPECIFIED\x10\x00\x12\x17\n\x13RESMOOTH_METHOD_MIX\x10\x01\x12\x18\n\x14RESMOOTH_METHOD_MEAN\x10\x02\x12\x18\n\x14RESMOOTH_METHOD_POOL\x10\x03\x12\x19\n\x15RESMOOTH_METHOD_SHIFT\x10\x04\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66itstore/v1/version.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9e\x05\n\x07Version\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x13\n\x06parent\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0c\n\x04rows\x18\x05 \x01(\x04\x12\x15\n\rfeature_count\x18\x06 \x01(\r\x12\x0f\n\x07\x61liases\x18\x07 \x03(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x64\x65lete_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x63reator\x18\n \x01(\t\x12\x0e\n\x06source\x18\x0b \x01(\t\x12\x1a\n\x12source_fingerprint\x18\x0c \x01(\t\x12\x30\n\x06labels\x18\r \x03(\x0b\x32 .fitstore.v1.Version.LabelsEntry\x12-\n\x0bresmoothing\x18\x0e \x01(\x0b\x32\x18.fitstore.v1.Resmoothing\x12\x10\n\x08\x63hildren\x18\x0f \x03(\x04\x12\x10\n\x08\x66\x65\x61tures\x18\x10 \x03(\t\x12\"\n\x06inputs\x18\x11 \x03(\x0b\x32\x12.fitstore.v1.Input\x12\"\n\x06target\x18\x12 \x01(\x0b\x32\x12.fitstore.v1.Input\x12\x11\n\tspec_json\x18\x13 \x01(\t\x12&\n\x05steps\x18\x14 \x03(\x0b\x32\x17.fitstore.v1.FittedStep\x12\"\n\x06splits\x18\x15 \x03(\x0b\x32\x12.fitstore.v1.Split\x12\x10\n\x08warnings\x18\x16 \x03(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07_parent\"v\n\x0bResmoothing\x12\x15\n\rparent_digest\x18\x01 \x01(\t\x12+\n\x06method\x18\x02 \x01(\x0e\x32\x1b.fitstore.v1.ResmoothMethod\x12\x0e\n\x06splits\x18\x03 \x03(\t\x12\x13\n\x0bused_labels\x18\x04 \x01(\x08\"f\n\nFittedStep\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12+\n\nstatistics\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\"k\n\x05Split\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x15\n\rlabelled_rows\x18\x03 \x01(\x04\x12/\n\x0bupdate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xa2\x01\n\x0c\x45ncodingMove\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x02 \x01(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x01(\x04\x12\x0f\n\x07removed\x18\x04 \x01(\x04\x12\x13\n\x0bmean_change\x18\x05 \x01(\x01\x12\x12\n\nmax_change\x18\x06 \x01(\x01\x12\x14\n\x0cmost_changed\x18\x07 \x01(\t\x12\x15\n\runseen_change\x18\x08 \x01(\x01*\x99\x01\n\x0eResmoothMethod\x12\x1f\n\x1bRESMOOTH_METHOD_UNSPECIFIED\x10\x00\x12\x17\n\x13RESMOOTH_METHOD_MIX\x10\x01\x12\x18\n\x14RESMOOTH_METHOD_MEAN\x10\x02\x12\x18\n\x14RESMOOTH_METHOD_POOL\x10\x03\x12\x19\n\x15RESMOOTH_METHOD_SHIFT\x10\x04\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,18 +37,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'P\001'
   _globals['_VERSION_LABELSENTRY']._loaded_options = None
   _globals['_VERSION_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_RESMOOTHMETHOD']._serialized_start=1284
-  _globals['_RESMOOTHMETHOD']._serialized_end=1437
+  _globals['_RESMOOTHMETHOD']._serialized_start=1302
+  _globals['_RESMOOTHMETHOD']._serialized_end=1455
   _globals['_VERSION']._serialized_start=131
-  _globals['_VERSION']._serialized_end=783
-  _globals['_VERSION_LABELSENTRY']._serialized_start=727
-  _globals['_VERSION_LABELSENTRY']._serialized_end=772
-  _globals['_RESMOOTHING']._serialized_start=785
-  _globals['_RESMOOTHING']._serialized_end=903
-  _globals['_FITTEDSTEP']._serialized_start=905
-  _globals['_FITTEDSTEP']._serialized_end=1007
-  _globals['_SPLIT']._serialized_start=1009
-  _globals['_SPLIT']._serialized_end=1116
-  _globals['_ENCODINGMOVE']._serialized_start=1119
-  _globals['_ENCODINGMOVE']._serialized_end=1281
+  _globals['_VERSION']._serialized_end=801
+  _globals['_VERSION_LABELSENTRY']._serialized_start=745
+  _globals['_VERSION_LABELSENTRY']._serialized_end=790
+  _globals['_RESMOOTHING']._serialized_start=803
+  _globals['_RESMOOTHING']._serialized_end=921
+  _globals['_FITTEDSTEP']._serialized_start=923
+  _globals['_FITTEDSTEP']._serialized_end=1025
+  _globals['_SPLIT']._serialized_start=1027
+  _globals['_SPLIT']._serialized_end=1134
+  _globals['_ENCODINGMOVE']._serialized_start=1137
+  _globals['_ENCODINGMOVE']._serialized_end=1299
 # @@protoc_insertion_point(module_scope)

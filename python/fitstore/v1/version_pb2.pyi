@@ -97,6 +97,7 @@ class Version(google.protobuf.message.Message):
     SPEC_JSON_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     SPLITS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
     pipeline: builtins.str
     """The pipeline's name."""
     version: builtins.int
@@ -161,6 +162,10 @@ class Version(google.protobuf.message.Message):
     def splits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Split]:
         """The named splits recorded against it or its relatives."""
 
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What whoever fitted it should know, such as that a step's options made a column constant."""
+
     def __init__(
         self,
         *,
@@ -185,9 +190,10 @@ class Version(google.protobuf.message.Message):
         spec_json: builtins.str = ...,
         steps: collections.abc.Iterable[global___FittedStep] | None = ...,
         splits: collections.abc.Iterable[global___Split] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_parent", b"_parent", "create_time", b"create_time", "delete_time", b"delete_time", "parent", b"parent", "resmoothing", b"resmoothing", "target", b"target"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "version", b"version", "warnings", b"warnings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_parent", b"_parent"]) -> typing.Literal["parent"] | None: ...
 
 global___Version = Version

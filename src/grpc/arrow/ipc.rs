@@ -10,7 +10,6 @@ use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use fitstore_core::error::{Context, Reason, Result};
 
-use super::mixed::{Spelled, spell_mixed};
 use super::sizes::{check_sizes, malformed};
 
 /// The IPC stream of one batch.
@@ -38,16 +37,13 @@ fn decode(mut buffer: Buffer) -> Result<RecordBatch> {
     const FAILURE: &str = "`arrow_ipc` is not an Arrow IPC stream";
     let mut decoder = StreamDecoder::new();
     let mut batches = Vec::new();
-    let mut spelled = Spelled::default();
     while !buffer.is_empty() {
-        if let Some(batch) = decoder.decode(&mut buffer).context(Reason::InvalidData, FAILURE)? {
-            batches.push(spell_mixed(batch, &mut spelled)?);
-        }
+        batches.extend(decoder.decode(&mut buffer).context(Reason::InvalidData, FAILURE)?);
     }
     decoder.finish().context(Reason::InvalidData, FAILURE)?;
     let schema = decoder.schema().ok_or("it has no schema").context(Reason::InvalidData, FAILURE)?;
     match batches.len() {
-        0 => spell_mixed(RecordBatch::new_empty(schema), &mut spelled),
+        0 => Ok(RecordBatch::new_empty(schema)),
         1 => Ok(batches.remove(0)),
         _ => concat_batches(batches[0].schema_ref(), &batches).context(Reason::InvalidData, FAILURE),
     }

@@ -1,7 +1,6 @@
 //! Arrow IPC streams inside messages.
 
 mod ipc;
-mod mixed;
 mod sizes;
 
 pub use ipc::{decode_arrow, encode_arrow};

@@ -110,16 +110,15 @@ fn respond(
 ) -> oip::ModelInferResponse {
     let record = transforming.version();
     let parameter = |choice| InferParameter { parameter_choice: Some(choice) };
-    let unseen = served
-        .unseen
-        .iter()
-        .map(|(column, rows)| (format!("unseen:{column}"), parameter(ParameterChoice::Int64Param(*rows as i64))));
+    let count = |what, column, rows| (format!("{what}:{column}"), parameter(ParameterChoice::Int64Param(rows as i64)));
+    let unseen = served.misses.unseen.iter().map(|unseen| count("unseen", &unseen.column, unseen.rows));
+    let respelled = served.misses.respelled.iter().map(|(column, rows)| count("respelled", column, *rows));
     let digest = ("digest".to_owned(), parameter(ParameterChoice::StringParam(record.digest.to_string())));
     let mut response = oip::ModelInferResponse {
         model_name: record.pipeline.clone(),
         model_version: record.number.to_string(),
         id: transforming.request_id().to_owned(),
-        parameters: unseen.chain([digest]).collect(),
+        parameters: unseen.chain(respelled).chain([digest]).collect(),
         ..Default::default()
     };
     for &feature in selection {

@@ -37,14 +37,14 @@ impl TransformService for Handlers {
                     admitted.clone().begin(TransformOrder { reference, request_id, expected_digest, entity_column })?
                 }
             };
-            let (transforming, pb::TransformResponse { receipt, features, unseen }) = match batch {
+            let (transforming, pb::TransformResponse { receipt, features, unseen, respelled }) = match batch {
                 Some(batch) => answer(transforming, batch).await?,
                 None => {
                     let receipt = Some(pb::Receipt::from(&transforming));
                     (transforming, pb::TransformResponse { receipt, ..Default::default() })
                 }
             };
-            let reply = pb::TransformStreamResponse { receipt, features, unseen };
+            let reply = pb::TransformStreamResponse { receipt, features, unseen, respelled };
             Ok(Some((reply, (admitted, requests, Some(transforming)))))
         };
         Ok(Response::new(stream::try_unfold((admitted, requests, None), next).boxed()))
@@ -92,7 +92,8 @@ async fn answer(transforming: Transforming, batch: pb::Batch) -> Result<(Transfo
         Ok(pb::TransformResponse {
             receipt: Some(transforming.into()),
             features: Some(pb::Features::new(&served.features, form)?),
-            unseen: served.unseen.into_iter().map(Into::into).collect(),
+            unseen: served.misses.unseen.into_iter().map(Into::into).collect(),
+            respelled: served.misses.respelled.into_iter().map(Into::into).collect(),
         })
     };
     transforming.answer(batch, encode).await

@@ -48,6 +48,7 @@ impl Fit {
             step: input.step as u32,
             made_from: input.made_from.as_ref().map(ValueId::to_message),
             dictionary: if kind == ValueType::Category { dictionaries.next() } else { None },
+            had_leading_zeros: input.had_leading_zeros,
         };
         let node = |node: &Node| {
             let step = self.spec.step(node.step);
@@ -99,12 +100,17 @@ fn assemble(spec: Spec, message: FitMessage) -> Option<Fit> {
     let known_step = |step: u32| Some(step as usize).filter(|&step| step < spec.steps.len());
     let mut graph = Graph::default();
     let mut dictionaries = Vec::new();
-    for InputMessage { input_type, name, step, made_from, dictionary } in message.inputs {
+    for InputMessage { input_type, name, step, made_from, dictionary, had_leading_zeros } in message.inputs {
         let kind = variant_of(&INPUT_TYPES, input_type)?;
         if kind == ValueType::Category {
             dictionaries.push(Arc::new(Dictionary::from(Keys::from_message(dictionary?)?)));
         }
-        graph.inputs[kind].push(Input { name, step: known_step(step)?, made_from: optional(made_from)? });
+        graph.inputs[kind].push(Input {
+            name,
+            step: known_step(step)?,
+            made_from: optional(made_from)?,
+            had_leading_zeros,
+        });
     }
     for NodeMessage { step, reads, columns, state_version, state } in message.nodes {
         let index = known_step(step)?;

@@ -14,7 +14,7 @@ const RULE: &str = "rule";
 const CELLS: &str = "cells";
 
 /// Each version of the rules for reading cells, from 1.
-const CELL_RULES: [CellRules; 1] = [CellRules::Canonical];
+const CELL_RULES: [CellRules; 2] = [CellRules::Canonical, CellRules::Respelling];
 
 pub(super) fn version_of(rules: CellRules) -> u32 {
     CELL_RULES.iter().take_while(|&&earlier| earlier != rules).count() as u32 + 1

@@ -90,6 +90,9 @@ pub struct InputMessage {
     /// For categories.
     #[prost(message, optional, tag = 5)]
     pub dictionary: Option<KeysMessage>,
+    /// For text.
+    #[prost(bool, tag = 6)]
+    pub had_leading_zeros: bool,
 }
 
 /// One step fitted to some values.

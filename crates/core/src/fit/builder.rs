@@ -150,7 +150,7 @@ impl GraphBuilder {
         let name = &blueprint.variables[variable].name;
         let inputs = &mut self.graph.inputs[kind];
         self.values[variable][kind].push(NamedValue { name: name.clone(), value: ValueId::Input(kind, inputs.len()) });
-        inputs.push(Input { name: name.clone(), step, made_from });
+        inputs.push(Input { name: name.clone(), step, made_from, had_leading_zeros: false });
     }
 }
 

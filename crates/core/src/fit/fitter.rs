@@ -17,7 +17,9 @@ use super::table::Table;
 use super::training_set::TrainingSet;
 use crate::error::{Reason, Result};
 use crate::frame::ValueType::{Category, Number, Text, Time};
-use crate::frame::{ColumnSet, Dictionary, Missing, header, read_categories, read_numbers, read_texts, read_times};
+use crate::frame::{
+    CellRules, ColumnSet, Dictionary, Missing, header, read_categories, read_numbers, read_texts, read_times,
+};
 use crate::spec::Blueprint;
 use crate::stats::{Exchange, TargetType};
 use crate::steps::{Order, Sequence};
@@ -34,6 +36,8 @@ pub struct Fitter {
     builder: GraphBuilder,
     table: Table,
     dictionaries: Vec<Dictionary>,
+    /// See [`Survey::leading_zeros`].
+    leading_zeros: Vec<bool>,
     labels: Option<LabelReader>,
     folds: Option<FoldDealer>,
     orders: Vec<OrderColumn>,
@@ -57,6 +61,7 @@ impl Fitter {
         Self {
             missing: Missing::new(&blueprint.spec.missing),
             dictionaries: vec![Dictionary::default(); table.categories.len()],
+            leading_zeros: vec![false; table.texts.len()],
             orders: OrderColumn::all(&blueprint),
             agreed_extent: None,
             blueprint,
@@ -84,6 +89,7 @@ impl Fitter {
             fitter.labels =
                 fitter.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
             fitter.dictionaries = survey.dictionaries;
+            fitter.leading_zeros = survey.leading_zeros;
         }
         fitter.table.exchange = Some(exchange);
         Ok(fitter)
@@ -109,6 +115,9 @@ impl Fitter {
             survey.check(self.folds.is_some())?;
         }
         let folds = self.folds.as_ref().map_or(1, |dealer| dealer.count(&survey.folds));
+        for (input, had_leading_zeros) in self.builder.graph.inputs[Text].iter_mut().zip(survey.leading_zeros) {
+            input.had_leading_zeros = had_leading_zeros;
+        }
         self.table.all_rows = survey.rows;
         self.table.dictionaries = survey.dictionaries.into_iter().map(Arc::new).collect();
         let labels = self.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
@@ -127,6 +136,7 @@ impl Fitter {
         let missing = &self.missing;
         let Table { spill, rows, numbers, categories, texts, times, labels, folds, .. } = &mut self.table;
         let positions = self.columns.locate(&header(batch)?).map_err(|error| graph.blame_reader(spec, error))?;
+        let batch = &*CellRules::LATEST.without_extensions(batch, &positions)?;
         let cells = |name: &str| -> &dyn Array { batch.column(positions[self.columns.place(name)]) };
         let blame = |input: &Input, error| input.blame(spec, error);
 
@@ -138,8 +148,11 @@ impl Fitter {
             let codes = read_categories(cells(&input.name), missing, &mut dictionary);
             column.append(codes.map_err(|error| blame(input, error))?, spill)
         });
-        let texts = texts.par_iter_mut().zip(&graph.inputs[Text]).map(|(column, input)| {
-            column.append(&read_texts(cells(&input.name), missing).map_err(|error| blame(input, error))?, spill)
+        let texts = texts.par_iter_mut().zip(&mut self.leading_zeros).zip(&graph.inputs[Text]);
+        let texts = texts.map(|((column, leading_zeros), input)| {
+            let texts = read_texts(cells(&input.name), missing).map_err(|error| blame(input, error))?;
+            *leading_zeros = *leading_zeros || texts.has_leading_zeros();
+            column.append(&texts, spill)
         });
         let times = times.par_iter_mut().zip(&graph.inputs[Time]).map(|(column, input)| {
             column.append(read_times(cells(&input.name), missing).map_err(|error| blame(input, error))?, spill)
@@ -177,6 +190,7 @@ impl Fitter {
         let ours = Survey {
             rows: self.table.rows,
             dictionaries: std::mem::take(&mut self.dictionaries),
+            leading_zeros: self.leading_zeros.clone(),
             classes: self.labels.as_ref().map(|reader| reader.classes().clone()).unwrap_or_default(),
             folds: self.folds.as_ref().map(|dealer| dealer.census.clone()).unwrap_or_default(),
         };

@@ -56,7 +56,10 @@ impl LabelReader {
     /// The target as the steps see it, and the label that each class's code stands for.
     pub fn outcome(&self) -> (Outcome, Vec<f64>) {
         let mut classes: Vec<&str> = self.classes.keys().skip(1).collect();
-        sort_categories(&mut classes, |class| *class);
+        // Training has put them in order, by the rules of its own release.
+        if !self.closed {
+            sort_categories(&mut classes, |class| *class);
+        }
         let label = |key: &str| match self.target.kind {
             TargetType::Binary => f64::from(self.is_positive(key)),
             _ => classes.iter().take_while(|class| **class != key).count() as f64,

@@ -22,7 +22,7 @@ impl OrderColumn {
     pub fn all(blueprint: &Blueprint) -> Vec<Self> {
         let column = |(step, order): (usize, &Order)| {
             let Order::Column(name) = order else { return None };
-            let input = Input { name: name.clone(), step, made_from: None };
+            let input = Input { name: name.clone(), step, made_from: None, had_leading_zeros: false };
             Some(Self { input, reader: OrderReader::default(), keys: Vec::new() })
         };
         blueprint.orders().into_iter().filter_map(column).collect()

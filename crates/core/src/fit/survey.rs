@@ -15,6 +15,8 @@ use crate::spec::Spec;
 pub(super) struct Survey {
     pub rows: usize,
     pub dictionaries: Vec<Dictionary>,
+    /// For each text input, whether it has a number with a leading zero.
+    pub leading_zeros: Vec<bool>,
     pub classes: Dictionary,
     pub folds: FoldCensus,
 }
@@ -38,6 +40,7 @@ impl Survey {
     /// Their classes are checked as if those rows came next.
     pub fn merge(&mut self, other: Self, spec: &Spec) -> Result<Vec<Vec<Code>>> {
         self.rows += other.rows;
+        self.leading_zeros.iter_mut().zip(other.leading_zeros).for_each(|(ours, theirs)| *ours |= theirs);
         if let Some(target) = &spec.target {
             let mut reader = LabelReader::resume(target, std::mem::take(&mut self.classes));
             reader

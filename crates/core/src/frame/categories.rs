@@ -1,141 +1,138 @@
 //! Reads any column as categories.
 
-use std::sync::Arc;
-
-use arrow_array::builder::LargeStringBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, GenericStringArray, LargeStringArray, OffsetSizeTrait, PrimitiveArray,
-};
+use arrow_array::{Array, GenericStringArray, OffsetSizeTrait};
 use arrow_schema::DataType;
 
-use super::cells::{as_text, cast, read_each_value_once};
 use super::code::{Code, MISSING, UNSEEN};
-use super::dictionary::Dictionary;
+use super::coder::Coder;
 use super::missing::Missing;
-use super::spelling::{canonical, with_float_text};
+use super::repeats::Repeats;
+use super::respeller::Respeller;
+use super::rules::CellRules;
+use super::spelling::canonical;
+use super::typed::{is_typed_number, spell};
 use crate::error::Result;
 use crate::limits;
 
-/// A dictionary, and what it does with a category that it lacks: `&Dictionary` calls it
-/// [`UNSEEN`], and `&mut Dictionary` adds it.
-pub trait Coder: Send + Sync {
-    /// The categories so far.
-    fn dictionary(&self) -> &Dictionary;
-
-    /// The code of a canonical `key`.
-    fn code_of_canonical(&mut self, key: &str) -> Result<Code>;
-
-    /// The code of a cell's text.
-    ///
-    /// Most cells are already canonical, so that work is left until a probe misses.
-    #[inline(always)]
-    fn code(&mut self, text: &str, missing: &Missing) -> Result<Code> {
-        self.dictionary().find(text).map_or_else(|| code_after_miss(self, text, missing), Ok)
-    }
+/// How one column is read.
+#[derive(Debug, Clone, Copy)]
+pub struct CategoryReader<'a> {
+    /// The rules of the fit that reads it.
+    pub rules: CellRules,
+    /// The spec's spellings of missing.
+    pub missing: &'a Missing,
+    /// The training categories, once there are any, if the rules match other spellings to them.
+    pub respeller: Option<&'a Respeller>,
 }
 
-#[inline(never)]
-fn code_after_miss(coder: &mut (impl Coder + ?Sized), text: &str, missing: &Missing) -> Result<Code> {
-    let key = canonical(text);
-    limits::CATEGORY_BYTES.check(key.len())?;
-    if missing.is_category(&key) { Ok(MISSING) } else { coder.code_of_canonical(&key) }
+/// A column of categories.
+#[derive(Debug, Default)]
+pub struct Coded {
+    /// Each row's code.
+    pub codes: Vec<Code>,
+    /// The rows whose cell was another spelling of their category, in no order.
+    pub respelled: Vec<usize>,
 }
 
-impl Coder for &Dictionary {
-    fn dictionary(&self) -> &Dictionary {
-        self
-    }
-
-    fn code_of_canonical(&mut self, key: &str) -> Result<Code> {
-        Ok(self.find(key).unwrap_or(UNSEEN))
-    }
-}
-
-impl Coder for &mut Dictionary {
-    fn dictionary(&self) -> &Dictionary {
-        self
-    }
-
-    fn code_of_canonical(&mut self, key: &str) -> Result<Code> {
-        self.intern(key)
-    }
-}
-
-/// The codes of the cells in `array`. A `coder` that learns meets new categories in row order.
+/// The codes of the cells in `array`, as training reads them.
 pub fn read_categories(array: &dyn Array, missing: &Missing, coder: &mut impl Coder) -> Result<Vec<Code>> {
-    match array.data_type() {
-        DataType::Dictionary(..) => {
-            read_each_value_once(array, MISSING, |values| read_categories(values, missing, coder))
-        }
-        DataType::Utf8 => from_strings(array.as_string::<i32>(), missing, coder),
-        _ => from_strings(spell(array)?.as_string::<i64>(), missing, coder),
-    }
+    Ok(CategoryReader { rules: CellRules::LATEST, missing, respeller: None }.read(array, coder)?.codes)
 }
 
-/// Any other column as a `LargeStringArray` of categories.
-pub(super) fn spell(array: &dyn Array) -> Result<ArrayRef> {
-    match array.data_type() {
-        DataType::Float64 => spell_floats(array.as_primitive::<Float64Type>()),
-        kind if kind.is_floating() => spell_floats(cast(array, &DataType::Float32)?.as_primitive::<Float32Type>()),
-        // A decimal is a number, so its scale must not show: 7.00 is 7.
-        kind if kind.is_decimal() => {
-            let texts = as_text(array)?;
-            let trimmed = texts.as_string::<i64>().iter().map(|text| {
-                text.map(
-                    |text| if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text },
-                )
-            });
-            Ok(Arc::new(trimmed.collect::<LargeStringArray>()))
-        }
-        _ => as_text(array),
-    }
-}
-
-fn spell_floats<T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
-    floats: &PrimitiveArray<T>,
-) -> Result<ArrayRef> {
-    let mut texts = LargeStringBuilder::with_capacity(floats.len(), 8 * floats.len());
-    for (row, value) in floats.iter().enumerate() {
-        match value {
-            Some(value) => {
-                with_float_text(value, |text| texts.append_value(text)).map_err(|error| error.at_row(row))?
+impl CategoryReader<'_> {
+    /// The categories in `array`. A `coder` that learns meets new ones in row order.
+    pub fn read(&self, array: &dyn Array, coder: &mut impl Coder) -> Result<Coded> {
+        let mut coded = self.read_cells(array, coder)?;
+        if let Some(key) = self.respeller.and_then(Respeller::for_missing)
+            && coded.codes.contains(&MISSING)
+        {
+            let stand_in = coder.code_of_canonical(key)?;
+            for (row, code) in coded.codes.iter_mut().enumerate().filter(|(_, code)| **code == MISSING) {
+                *code = stand_in;
+                coded.respelled.push(row);
             }
-            None => texts.append_null(),
         }
+        Ok(coded)
     }
-    Ok(Arc::new(texts.finish()))
-}
 
-/// Looks up a run of cells at once, then goes through those that were not found in order.
-fn from_strings<O: OffsetSizeTrait>(
-    array: &GenericStringArray<O>,
-    missing: &Missing,
-    coder: &mut impl Coder,
-) -> Result<Vec<Code>> {
-    const RUN: usize = 512;
-    let offsets = array.value_offsets();
-    let mut codes = Vec::with_capacity(array.len());
-    let mut misses = [0u16; RUN];
-    for first in (0..array.len()).step_by(RUN) {
-        coder.dictionary().find_most(
-            array.value_data(),
-            &offsets[first..offsets.len().min(first + RUN + 1)],
-            &mut codes,
-        );
-        // Listing the misses without a branch spares a misprediction at each.
-        let mut missed = 0;
-        for (&code, place) in codes[first..].iter().zip(0..) {
-            misses[missed % RUN] = place;
-            missed += usize::from(code == UNSEEN);
-        }
-        for row in misses[..missed].iter().map(|&place| first + usize::from(place)).filter(|&row| array.is_valid(row)) {
-            codes[row] = coder.code(array.value(row), missing).map_err(|error| error.at_row(row))?;
+    fn read_cells(&self, array: &dyn Array, coder: &mut impl Coder) -> Result<Coded> {
+        match array.data_type() {
+            DataType::Utf8 => self.read_strings(array.as_string::<i32>(), array, coder),
+            kind if Repeats::are_in(kind) => self.read_repeats(&Repeats::of(array)?, coder),
+            _ => self.read_strings(spell(array, self.rules)?.as_string::<i64>(), array, coder),
         }
     }
-    if let Some(nulls) = array.nulls() {
-        (!nulls.inner()).set_indices().for_each(|row| codes[row] = MISSING);
+
+    fn read_repeats(&self, repeats: &Repeats, coder: &mut impl Coder) -> Result<Coded> {
+        let values = repeats.read(|values| self.read_cells(values, coder))?;
+        let mut coded = Coded { codes: repeats.spread(&values.codes, MISSING).collect(), respelled: Vec::new() };
+        if !values.respelled.is_empty() {
+            let mut are_respelled = vec![false; values.codes.len()];
+            values.respelled.iter().for_each(|&place| are_respelled[place] = true);
+            let rows = repeats.spread(&are_respelled, false).enumerate();
+            coded.respelled = rows.filter_map(|(row, is_respelled)| is_respelled.then_some(row)).collect();
+        }
+        Ok(coded)
     }
-    Ok(codes)
+
+    /// Looks up a run of the `texts` of `cells` at once, then goes through those that were not found in order.
+    fn read_strings<O: OffsetSizeTrait>(
+        &self,
+        texts: &GenericStringArray<O>,
+        cells: &dyn Array,
+        coder: &mut impl Coder,
+    ) -> Result<Coded> {
+        const RUN: usize = 512;
+        let offsets = texts.value_offsets();
+        let mut coded = Coded { codes: Vec::with_capacity(texts.len()), respelled: Vec::new() };
+        let mut misses = [0u16; RUN];
+        for first in (0..texts.len()).step_by(RUN) {
+            let run = &offsets[first..offsets.len().min(first + RUN + 1)];
+            coder.dictionary().find_most(texts.value_data(), run, &mut coded.codes);
+            // Listing the misses without a branch spares a misprediction at each.
+            let mut missed = 0;
+            for (&code, place) in coded.codes[first..].iter().zip(0..) {
+                misses[missed % RUN] = place;
+                missed += usize::from(code == UNSEEN);
+            }
+            let rows = misses[..missed].iter().map(|&place| first + usize::from(place));
+            for row in rows.filter(|&row| texts.is_valid(row)) {
+                let text = texts.value(row);
+                coded.codes[row] = match coder.dictionary().find(text) {
+                    Some(code) => code,
+                    None => {
+                        let found = self.after_miss(text, is_typed_number(cells, row), coder);
+                        let (code, is_respelled) = found.map_err(|error| error.at_row(row))?;
+                        coded.respelled.extend(is_respelled.then_some(row));
+                        code
+                    }
+                };
+            }
+        }
+        if let Some(nulls) = texts.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| coded.codes[row] = MISSING);
+        }
+        Ok(coded)
+    }
+
+    /// The code of `text`, which is no category as it is written, and whether it was respelled. Most cells
+    /// are, so all the work on spellings is left until here.
+    #[inline(never)]
+    fn after_miss(&self, text: &str, is_typed_number: bool, coder: &mut impl Coder) -> Result<(Code, bool)> {
+        let key = canonical(text);
+        limits::CATEGORY_BYTES.check(key.len())?;
+        if key != text
+            && let Some(code) = coder.dictionary().find(&key)
+        {
+            return Ok((code, false));
+        }
+        if self.missing.is_cell(&key, is_typed_number) {
+            return Ok((MISSING, false));
+        }
+        match self.respeller.map_or(Ok(None), |respeller| respeller.respell(&key, is_typed_number))? {
+            Some(category) => Ok((coder.code_of_canonical(category)?, true)),
+            None => Ok((coder.code_of_new(&key)?, false)),
+        }
+    }
 }

@@ -12,7 +12,7 @@ use arrow_array::{ArrayRef, Float64Array};
 use super::code::Code;
 use super::dictionary::Dictionary;
 use super::texts::Texts;
-use super::times::Time;
+use super::time::Time;
 use super::value_type::ValueType;
 
 /// Rows to read.

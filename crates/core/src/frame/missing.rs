@@ -1,24 +1,64 @@
 //! The spellings of missing that a spec adds.
 
-use super::spelling::{Category, canonical};
+use arrow_array::Float64Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_schema::DataType;
 
-/// A spec's `missing` list, ready for text and for numbers: `"-999"` also covers −999.0.
+use super::cells::cast;
+use super::meaning::{LAST_EXACT_INTEGER, Meaning, shortest};
+use super::rules::CellRules;
+use super::spelling::{Category, canonical};
+use super::time::Time;
+use crate::error::Result;
+
+/// A spec's `missing` list, ready for cells of any type: `"-999"` also covers −999.0.
 #[derive(Debug, Clone, Default)]
 pub struct Missing {
     texts: Vec<Category>,
     numbers: Vec<f64>,
+    /// Those of the numbers and instants, if the rules match other spellings.
+    meanings: Vec<Meaning>,
+    rules: CellRules,
 }
 
 impl Missing {
-    /// Prepares `spellings`.
+    /// Prepares `spellings` for a new fit.
     pub fn new(spellings: &[Category]) -> Self {
+        Self::under(CellRules::LATEST, spellings)
+    }
+
+    /// Prepares `spellings` for a fit that has these `rules`.
+    pub fn under(rules: CellRules, spellings: &[Category]) -> Self {
         let numbers = spellings.iter().filter_map(|text| fast_float2::parse(text.as_ref()).ok());
-        Self { texts: spellings.to_vec(), numbers: numbers.collect() }
+        let mut missing = Self { texts: spellings.to_vec(), numbers: numbers.collect(), meanings: Vec::new(), rules };
+        if rules == CellRules::Respelling {
+            missing.numbers.extend(missing.numbers.clone().into_iter().filter_map(at_other_width));
+            let meanings = spellings.iter().filter_map(|text| Meaning::of(text.as_ref()));
+            missing.meanings = meanings.filter(|&meaning| meaning != Meaning::Missing).collect();
+        }
+        missing
     }
 
     /// Whether a canonical category is missing.
     pub(super) fn is_category(&self, key: &str) -> bool {
         key.is_empty() || self.texts.iter().any(|text| text.as_ref() == key)
+    }
+
+    /// Whether a cell is missing as a category, however it spells a marker. Text that spells an integer is
+    /// a code, though: `00` need not be the marker `0`.
+    #[inline]
+    pub(super) fn is_cell(&self, key: &str, is_typed_number: bool) -> bool {
+        let is_marker =
+            |meaning| (is_typed_number || !matches!(meaning, Meaning::Integer(_))) && self.meanings.contains(&meaning);
+        self.is_category(key)
+            || (!self.meanings.is_empty() && Meaning::of_cell(key, is_typed_number).is_some_and(is_marker))
+    }
+
+    /// Whether a marker spells this `time`.
+    #[inline]
+    pub(super) fn is_time(&self, time: Time) -> bool {
+        self.meanings.iter().any(|&meaning| Some(meaning) == Meaning::of_time(time))
     }
 
     /// Whether text is missing in a column of numbers or times, where `NA` can mean nothing else.
@@ -32,4 +72,23 @@ impl Missing {
     pub(super) fn numbers(&self) -> &[f64] {
         &self.numbers
     }
+
+    /// What those numbers were rounded to, if a column of this `kind` is narrower than they are.
+    pub(super) fn numbers_rounded_to(&self, kind: &DataType) -> Result<Vec<f64>> {
+        let is_narrow = matches!(kind, DataType::Float16 | DataType::Float32);
+        if self.numbers.is_empty() || !is_narrow || self.rules == CellRules::Canonical {
+            return Ok(Vec::new());
+        }
+        let rounded = cast(&cast(&Float64Array::from(self.numbers.clone()), kind)?, &DataType::Float64)?;
+        Ok(rounded.as_primitive::<Float64Type>().values().iter().copied().filter(|x| x.is_finite()).collect())
+    }
+}
+
+/// What a float32 `marker` becomes when it is widened, or was before. An integer has no other width, since
+/// its neighbours are data.
+fn at_other_width(marker: f64) -> Option<f64> {
+    let widened = f64::from(marker as f32);
+    let other =
+        if widened == marker { Some(shortest(marker)) } else { (shortest(widened) == marker).then_some(widened) };
+    other.filter(|&other| other != marker && (marker.fract() != 0.0 || marker.abs() > LAST_EXACT_INTEGER))
 }

@@ -3,28 +3,40 @@
 //! Every door (protobuf, Arrow, CSV, Parquet) produces an Arrow batch, and only this module
 //! reads its cells. A missing number is NaN. A category is a code in a [`Dictionary`].
 
+mod bytes;
 mod categories;
 mod cells;
 mod code;
+mod coder;
 mod column;
 mod dictionary;
+mod extensions;
 mod features;
 mod key_index;
 mod keys;
+mod meaning;
 mod missing;
+mod mixed;
 mod names;
 mod numbers;
 mod order;
+mod periods;
+mod repeats;
+mod respeller;
 mod rules;
+mod sorting;
 mod spelling;
 mod sweeps;
 mod texts;
+mod time;
 mod times;
+mod typed;
 mod value_type;
 
-pub use categories::{Coder, read_categories};
+pub use categories::{CategoryReader, Coded, read_categories};
 pub use cells::{cell_text, in_utc};
 pub use code::{Code, MISSING, UNSEEN};
+pub use coder::Coder;
 pub use column::{Column, ColumnMut};
 pub use dictionary::Dictionary;
 pub use features::{FeatureNames, Features};
@@ -33,9 +45,12 @@ pub use missing::Missing;
 pub use names::{ColumnSet, header, loose_name};
 pub use numbers::{parse_number, read_numbers};
 pub use order::{OrderKey, OrderReader};
+pub use respeller::Respeller;
 pub use rules::CellRules;
-pub use spelling::{Category, canonical, sort_categories};
+pub use sorting::sort_categories;
+pub use spelling::{Category, canonical};
 pub use sweeps::{add_scaled, count_where, dot, map_each};
-pub use texts::{Texts, read_texts};
-pub use times::{Time, parse_instant, read_times};
+pub use texts::{Texts, read_texts, refuse_typed_numbers};
+pub use time::{Time, parse_instant};
+pub use times::read_times;
 pub use value_type::{PerType, ValueType};

@@ -5,8 +5,10 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, Float64Array};
 use arrow_schema::DataType;
 
-use super::cells::{cast, cell_text, for_each_text, read_each_value_once, wrong_type};
+use super::cells::{cast, cell_text, for_each_text, wrong_type};
 use super::missing::Missing;
+use super::mixed::is_mixed;
+use super::repeats::{Repeats, read_each_value_once};
 use super::spelling::canonical;
 use super::sweeps::{count_where, map_each};
 use crate::error::{Reason, Result};
@@ -15,18 +17,20 @@ use crate::error::{Reason, Result};
 pub fn read_numbers(array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
     let mut numbers = match array.data_type() {
         DataType::Float64 => from_floats(array.as_primitive()),
-        DataType::Dictionary(..) => {
+        kind if Repeats::are_in(kind) => {
             return read_each_value_once(array, f64::NAN, |values| read_numbers(values, missing));
         }
         // Decimals go through their text, which rounds as the same value in a CSV file does.
-        kind if kind.is_string() || kind.is_binary() || kind.is_decimal() => from_text(array, missing)?,
+        kind if kind.is_string() || kind.is_binary() || kind.is_decimal() || is_mixed(kind) => {
+            from_text(array, missing)?
+        }
         kind if kind.is_numeric() || *kind == DataType::Boolean => {
             from_floats(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>())
         }
         _ if array.logical_null_count() == array.len() => vec![f64::NAN; array.len()],
         kind => return Err(wrong_type(kind, "numbers")),
     };
-    for &marker in missing.numbers() {
+    for &marker in missing.numbers().iter().chain(&missing.numbers_rounded_to(array.data_type())?) {
         map_each(&mut numbers, |x| if x == marker { f64::NAN } else { x });
     }
     if count_where(&numbers, f64::is_infinite) > 0 {

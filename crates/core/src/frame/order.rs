@@ -1,12 +1,12 @@
 //! Reads a column that puts rows in order.
 
 use arrow_array::Array;
-use arrow_array::cast::AsArray;
 
-use super::cells::{for_each_text, read_each_value_once};
+use super::cells::for_each_text;
 use super::missing::Missing;
 use super::numbers::parse_number;
-use super::times::Time;
+use super::repeats::{Repeats, read_each_value_once};
+use super::time::Time;
 use crate::error::{Error, Reason, Result};
 
 /// A key that orders times exactly: the nearest float, then what rounding to it lost.
@@ -22,7 +22,7 @@ pub struct OrderReader {
 impl OrderReader {
     /// The time of every row in `array`.
     pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<OrderKey>> {
-        if array.as_any_dictionary_opt().is_some() {
+        if Repeats::are_in(array.data_type()) {
             let nulls = array.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid));
             return nulls.map_or_else(
                 || read_each_value_once(array, [0; 2], |values| self.read(values, missing)),

@@ -1,11 +1,9 @@
-//! The one spelling of each category, and their order.
+//! The one spelling of each category.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
-
-use crate::error::{Reason, Result};
 
 /// The spelling that `text` shares with every other way to write the same category.
 ///
@@ -25,39 +23,10 @@ pub fn canonical(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether `text` is an integer as a program prints one: no plus sign and no leading zero.
-fn is_integer(text: &str) -> bool {
+#[inline]
+pub(super) fn is_integer(text: &str) -> bool {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
     matches!(digits, [b'0'] | [b'1'..=b'9', ..]) && digits.iter().all(u8::is_ascii_digit)
-}
-
-/// Calls `then` with the category that a float stands for; NaN gives the blank one.
-pub(super) fn with_float_text<F>(value: F, then: impl FnOnce(&str)) -> Result<()>
-where
-    F: zmij::Float + Into<f64> + Copy,
-{
-    const LAST_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
-    let wide: f64 = value.into();
-    if wide.abs() > LAST_EXACT_INTEGER {
-        return Err(Reason::InvalidValue
-            .because("is a float beyond 2^53, which cannot tell categories apart")
-            .with_value(zmij::Buffer::new().format(value))
-            .remedy("Send the column as integers or text"));
-    }
-    match wide {
-        _ if wide.is_nan() => then(""),
-        _ if wide == (wide as i64) as f64 => then(itoa::Buffer::new().format(wide as i64)),
-        _ => then(zmij::Buffer::new().format_finite(value)),
-    }
-    Ok(())
-}
-
-/// Sorts `items` by their categories: as numbers when all are integers, otherwise by bytes.
-pub fn sort_categories<'a, T>(items: &mut [T], key: impl Fn(&T) -> &'a str) {
-    if items.iter().all(|item| key(item).parse::<i128>().is_ok()) {
-        items.sort_by_cached_key(|item| (key(item).parse::<i128>().ok(), key(item)));
-    } else {
-        items.sort_unstable_by_key(|item| key(item));
-    }
 }
 
 /// A category written in a spec, as text, a number or a boolean.

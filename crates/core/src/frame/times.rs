@@ -4,83 +4,27 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_schema::{DataType, TimeUnit};
-use bytemuck::{Pod, Zeroable};
+use jiff::SignedDuration;
 use jiff::civil::DateTime;
-use jiff::fmt::temporal::Pieces;
-use jiff::{SignedDuration, Timestamp};
 
-use super::cells::{cast, for_each_text, read_each_value_once};
+use super::cells::{cast, for_each_text};
 use super::missing::Missing;
+use super::repeats::{Repeats, read_each_value_once};
+use super::time::{EPOCH, Time};
 use crate::error::{Reason, Result};
-
-const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
-
-/// An instant, a reading of a clock whose zone is not known, or missing.
-///
-/// It is not a [`Timestamp`], which ends a day before the 9999-12-31 that warehouses write for "never".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Time {
-    second: i64,
-    nanosecond: i32,
-    /// Which of the three it is. As an enum it could not be spilled as plain bytes.
-    form: u32,
-}
-
-impl Time {
-    /// No time.
-    pub const MISSING: Self = Self { second: 0, nanosecond: 0, form: 0 };
-    const WITHOUT_OFFSET: u32 = 1;
-    const WITH_OFFSET: u32 = 2;
-
-    /// A time that is the same instant everywhere.
-    pub fn instant(since_epoch: SignedDuration) -> Self {
-        Self { second: since_epoch.as_secs(), nanosecond: since_epoch.subsec_nanos(), form: Self::WITH_OFFSET }
-    }
-
-    /// How long after 1970 began it is, where a time without an offset is taken as UTC. `None` if it is missing.
-    pub fn since_epoch(self) -> Option<SignedDuration> {
-        (self != Self::MISSING).then(|| SignedDuration::new(self.second, self.nanosecond))
-    }
-
-    /// What a clock in UTC reads then, or the time's own clock if it has no offset. `None` if it is missing.
-    pub fn clock(self) -> Option<DateTime> {
-        self.since_epoch().map(|since_epoch| EPOCH.saturating_add(since_epoch))
-    }
-
-    /// Whether it came with an offset or a zone.
-    pub fn has_offset(self) -> bool {
-        self.form == Self::WITH_OFFSET
-    }
-
-    fn without_offset(since_epoch: SignedDuration) -> Self {
-        Self { form: Self::WITHOUT_OFFSET, ..Self::instant(since_epoch) }
-    }
-
-    /// An ISO 8601 date or time. The name of a zone is no use without its offset.
-    pub(super) fn parse(text: &str) -> Option<Self> {
-        let pieces = Pieces::parse(text).ok()?;
-        let on_its_clock = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
-        match pieces.to_numeric_offset() {
-            Some(offset) => Some(Self::instant(on_its_clock - SignedDuration::from_secs(offset.seconds().into()))),
-            None => pieces.time_zone_annotation().is_none().then(|| Self::without_offset(on_its_clock)),
-        }
-    }
-}
-
-/// An ISO 8601 date or time. One without an offset is taken as UTC.
-pub fn parse_instant(text: &str) -> Option<Timestamp> {
-    Timestamp::from_duration(Time::parse(text)?.since_epoch()?).ok()
-}
 
 /// The times in `array`, which holds timestamps, dates or ISO 8601 text.
 pub fn read_times(array: &dyn Array, missing: &Missing) -> Result<Vec<Time>> {
-    match array.data_type() {
-        DataType::Dictionary(..) => read_each_value_once(array, Time::MISSING, |values| read_times(values, missing)),
+    let mut times = match array.data_type() {
+        kind if Repeats::are_in(kind) => {
+            read_each_value_once(array, Time::MISSING, |values| read_times(values, missing))
+        }
         DataType::Timestamp(unit, None) => from_ticks(array, *unit, Time::without_offset),
         DataType::Timestamp(unit, Some(_)) => from_ticks(array, *unit, Time::instant),
         _ => from_text(array, missing),
-    }
+    }?;
+    times.iter_mut().filter(|time| missing.is_time(**time)).for_each(|time| *time = Time::MISSING);
+    Ok(times)
 }
 
 fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(SignedDuration) -> Time) -> Result<Vec<Time>> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::rows::Rows;
 use super::summary::Summary;
 use crate::error::Result;
-use crate::frame::Code;
+use crate::frame::{Code, Dictionary, MISSING, sort_categories};
 use crate::limits;
 
 /// Row counts by code.
@@ -27,6 +27,11 @@ impl Counts {
         Self { by_code: vec![0; size], beyond: 0 }
     }
 
+    /// The memory that it takes to count the categories of `dictionary`, and to keep a number for each.
+    pub fn bytes_for(dictionary: &Dictionary) -> usize {
+        dictionary.size() * 2 * size_of::<u64>()
+    }
+
     /// The count of one code; zero past the end.
     pub fn of(&self, code: Code) -> u64 {
         self.by_code.get(code as usize).copied().unwrap_or(0)
@@ -40,6 +45,13 @@ impl Counts {
     /// The codes that have rows, with their counts.
     pub fn present(&self) -> impl Iterator<Item = (Code, u64)> {
         (0..).zip(self.by_code.iter().copied()).filter(|&(_, count)| count > 0)
+    }
+
+    /// The codes that have rows, without missing, in the order of their categories.
+    pub fn sorted(&self, dictionary: &Dictionary) -> Vec<Code> {
+        let mut codes: Vec<Code> = self.present().map(|(code, _)| code).filter(|&code| code != MISSING).collect();
+        sort_categories(&mut codes, |&code| dictionary.key(code).unwrap_or_default());
+        codes
     }
 
     /// The codes that have rows, each as its gap from the last, with their counts.

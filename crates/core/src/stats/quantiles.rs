@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::moments::is_rounding_noise;
 use super::rows::Rows;
 use super::summary::Summary;
 use crate::error::Result;
@@ -49,6 +50,12 @@ impl Quantiles {
             if part < 0.5 { low + (high - low) * part } else { high - (high - low) * (1.0 - part) }
         };
         Some(shares.iter().map(quantile).collect())
+    }
+
+    /// The nearest values below and above `x` that differ from it by more than rounding.
+    pub fn neighbours(&self, x: f64) -> [Option<f64>; 2] {
+        let others = || self.levels.iter().flatten().copied().filter(|&other| !is_rounding_noise((other - x).abs(), x));
+        [others().filter(|&other| other < x).reduce(f64::max), others().filter(|&other| other > x).reduce(f64::min)]
     }
 
     fn add(&mut self, level: usize, values: impl Iterator<Item = f64>) {

@@ -79,7 +79,22 @@ impl Step for Bins {
         edges.dedup_by(|later, earlier| is_rounding_noise(*later - *earlier, *later));
         // The outer edges go, so that values beyond the training range join the end bins.
         edges.pop();
-        Ok(Binning { edges: edges.into_iter().skip(1).collect() })
+        let mut edges: Vec<f64> = edges.into_iter().skip(1).collect();
+        if edges.is_empty() && !moments.is_constant() {
+            edges.push(beside_the_commonest(moments, quantiles.as_ref()));
+        }
+        Ok(Binning { edges })
+    }
+}
+
+/// An edge for a column whose quantiles all fall on its least and greatest values, as a flag's do. It lies
+/// halfway from the median to the next value.
+fn beside_the_commonest(moments: &Moments, quantiles: Option<&Quantiles>) -> f64 {
+    let median = quantiles.and_then(|quantiles| quantiles.at(&[0.5])).map_or(moments.min, |found| found[0]);
+    let [below, above] = quantiles.map_or([None; 2], |quantiles| quantiles.neighbours(median));
+    match moments.max - median < median - moments.min {
+        true => median.midpoint(below.unwrap_or(moments.min)),
+        false => median.midpoint(above.unwrap_or(moments.max)),
     }
 }
 

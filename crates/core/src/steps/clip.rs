@@ -10,7 +10,7 @@ use super::wiring::{Scope, Wiring};
 use crate::error::Result;
 use crate::frame::map_each;
 use crate::register;
-use crate::stats::Quantiles;
+use crate::stats::{Moments, Quantiles, is_rounding_noise};
 use crate::stored::Stored;
 
 /// The options: one of the two, and by default the quantiles 0.01 and 0.99.
@@ -41,6 +41,8 @@ impl From<WrittenClip> for Clip {
 pub struct Bounds {
     low: f64,
     high: f64,
+    #[serde(skip)]
+    flattens: bool,
 }
 
 register!(Clip);
@@ -48,7 +50,7 @@ register!(Clip);
 impl Step for Clip {
     const NAME: &'static str = "clip";
 
-    type Summary = Option<Quantiles>;
+    type Summary = (Moments, Option<Quantiles>);
     type State = Bounds;
 
     fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
@@ -62,14 +64,21 @@ impl Step for Clip {
     }
 
     fn start(&self, _: &NodeContext<'_>) -> Self::Summary {
-        self.quantiles.map(|_| Quantiles::default())
+        (Moments::default(), self.quantiles.map(|_| Quantiles::default()))
     }
 
-    fn finish(&self, summary: &Self::Summary, _: &NodeContext<'_>) -> Result<Bounds> {
-        let learned = || summary.as_ref()?.at(&self.quantiles?)?.try_into().ok();
-        let [low, high] = self.range.or_else(learned).ok_or_else(no_values)?;
+    fn finish(&self, (moments, quantiles): &Self::Summary, _: &NodeContext<'_>) -> Result<Bounds> {
+        let learned = || quantiles.as_ref()?.at(&self.quantiles?)?.try_into().ok();
+        let [low, high]: [f64; 2] = self.range.or_else(learned).ok_or_else(no_values)?;
         require_finite(low.is_finite() && high.is_finite())?;
-        Ok(Bounds { low, high })
+        let least = moments.min.clamp(low, high);
+        let flattens = !moments.is_constant() && is_rounding_noise(moments.max.clamp(low, high) - least, least);
+        let Some(quantiles) = quantiles.as_ref().filter(|_| flattens) else {
+            return Ok(Bounds { low, high, flattens });
+        };
+        // Both quantiles fall on one common value, so the limits move out to its neighbours.
+        let [below, above] = quantiles.neighbours(low);
+        Ok(Bounds { low: below.unwrap_or(moments.min), high: above.unwrap_or(moments.max), flattens: false })
     }
 }
 
@@ -77,6 +86,10 @@ impl Map for Bounds {
     fn apply(&self, values: &mut [f64]) -> Result<()> {
         map_each(values, |x| x.clamp(self.low, self.high));
         Ok(())
+    }
+
+    fn flattens(&self) -> bool {
+        self.flattens
     }
 }
 
@@ -87,16 +100,18 @@ pub struct BoundsMessage {
     pub(crate) low: f64,
     #[prost(double, required, tag = 2)]
     pub(crate) high: f64,
+    #[prost(bool, tag = 3)]
+    pub(crate) flattens: bool,
 }
 
 impl Stored for Bounds {
     type Message = BoundsMessage;
 
     fn to_message(&self) -> BoundsMessage {
-        BoundsMessage { low: self.low, high: self.high }
+        BoundsMessage { low: self.low, high: self.high, flattens: self.flattens }
     }
 
-    fn from_message(BoundsMessage { low, high }: BoundsMessage) -> Option<Self> {
-        (low <= high).then_some(Self { low, high })
+    fn from_message(BoundsMessage { low, high, flattens }: BoundsMessage) -> Option<Self> {
+        (low <= high).then_some(Self { low, high, flattens })
     }
 }

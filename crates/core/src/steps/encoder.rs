@@ -23,6 +23,11 @@ pub trait Encoder: Debug + Send + Sync + 'static {
     /// Whether it learned anything of this category.
     fn knows(&self, code: Code) -> bool;
 
+    /// See [`State::flattens`].
+    fn flattens(&self) -> bool {
+        false
+    }
+
     /// A short description of what it learned.
     fn describe(&self) -> Value;
 
@@ -62,6 +67,10 @@ impl<E: Encoder> State for Encoding<E> {
 
     fn is_encoder(&self) -> bool {
         true
+    }
+
+    fn flattens(&self) -> bool {
+        self.0.flattens()
     }
 
     fn describe(&self, _: &[String]) -> Value {

@@ -40,7 +40,7 @@ impl Step for Frequency {
     }
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {
-        context.dictionary(0).size() * 2 * size_of::<u64>()
+        Counts::bytes_for(context.dictionary(0))
     }
 
     fn start(&self, context: &NodeContext<'_>) -> Counts {

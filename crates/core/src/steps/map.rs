@@ -16,6 +16,11 @@ pub trait Map: Serialize + Debug + Send + Sync + 'static {
     /// Maps `values` in place. An error names its row by position in `values`.
     fn apply(&self, values: &mut [f64]) -> Result<()>;
 
+    /// See [`State::flattens`].
+    fn flattens(&self) -> bool {
+        false
+    }
+
     /// See [`State::moments`].
     fn moments_after(&self, _before: Moments, _rows: u64) -> Option<Moments> {
         None
@@ -39,6 +44,10 @@ impl<M: Map> State for M {
 
     fn moments(&self, column: Moments, rows: u64) -> Option<Moments> {
         self.moments_after(column, rows)
+    }
+
+    fn flattens(&self) -> bool {
+        Map::flattens(self)
     }
 
     fn describe(&self, _: &[String]) -> Value {

@@ -10,7 +10,7 @@ use super::refusals::require;
 use super::step::{Step, Takes};
 use super::wiring::{Form, Scope, Wiring};
 use crate::error::{Reason, Result};
-use crate::frame::{Code, MISSING, sort_categories};
+use crate::frame::{Code, MISSING};
 use crate::limits;
 use crate::register;
 use crate::stats::Counts;
@@ -59,7 +59,7 @@ impl Step for OneHot {
     }
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {
-        context.dictionary(0).size() * 2 * size_of::<u64>()
+        Counts::bytes_for(context.dictionary(0))
     }
 
     fn start(&self, context: &NodeContext<'_>) -> Counts {
@@ -68,8 +68,7 @@ impl Step for OneHot {
 
     fn finish(&self, counts: &Counts, context: &NodeContext<'_>) -> Result<Self::State> {
         let key = |code: &Code| context.dictionary(0).key(*code).unwrap_or_default();
-        let mut kept: Vec<Code> = counts.present().map(|(code, _)| code).filter(|&code| code != MISSING).collect();
-        sort_categories(&mut kept, key);
+        let mut kept = counts.sorted(context.dictionary(0));
         let seen = kept.len();
         kept.retain(|&code| counts.of(code) >= self.min_count.unwrap_or(0));
         if let Some(most) = self.max_categories.filter(|&most| kept.len() + usize::from(kept.len() < seen) > most) {
@@ -111,6 +110,11 @@ impl Indicators {
     fn learned(&self, code: Code) -> Option<u32> {
         self.outputs.get(code as usize).copied().flatten()
     }
+
+    /// How many training categories are `(other)`.
+    fn grouped(&self) -> usize {
+        self.outputs.iter().filter(|&&output| output.is_some() && output == self.other).count()
+    }
 }
 
 impl Encoder for Indicators {
@@ -128,9 +132,12 @@ impl Encoder for Indicators {
         self.learned(code).is_some()
     }
 
+    fn flattens(&self) -> bool {
+        self.names.len() == 1 && self.grouped() > 1
+    }
+
     fn describe(&self) -> Value {
-        let grouped = self.outputs.iter().filter(|&&output| output.is_some() && output == self.other).count();
-        json!({ "features": self.names.len(), "grouped": grouped })
+        json!({ "features": self.names.len(), "grouped": self.grouped() })
     }
 
     fn explain(&self, code: Code, _: usize) -> Value {

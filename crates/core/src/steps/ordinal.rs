@@ -12,7 +12,7 @@ use super::refusals::require;
 use super::step::{Step, Takes};
 use super::wiring::{Form, Needs, Scope, Wiring};
 use crate::error::{Reason, Result};
-use crate::frame::{Category, Code, MISSING, sort_categories};
+use crate::frame::{Category, Code, MISSING};
 use crate::register;
 use crate::stats::Counts;
 use crate::stored::{Stored, pack_floats, unpack_floats};
@@ -51,7 +51,7 @@ impl Step for Ordinal {
     }
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {
-        context.dictionary(0).size() * 2 * size_of::<u64>()
+        Counts::bytes_for(context.dictionary(0))
     }
 
     fn start(&self, context: &NodeContext<'_>) -> Counts {
@@ -60,8 +60,7 @@ impl Step for Ordinal {
 
     fn finish(&self, counts: &Counts, context: &NodeContext<'_>) -> Result<Self::State> {
         let key = |code: &Code| context.dictionary(0).key(*code).unwrap_or_default();
-        let mut seen: Vec<Code> = counts.present().map(|(code, _)| code).filter(|&code| code != MISSING).collect();
-        sort_categories(&mut seen, key);
+        let seen = counts.sorted(context.dictionary(0));
         // A listed spelling of missing has no code of its own, and places missing there.
         let listed = self.categories.iter().map(|key| context.dictionary(0).find(key.as_ref()).unwrap_or(MISSING));
         let mut order: Vec<Code> = if self.categories.is_empty() { seen.clone() } else { listed.collect() };

@@ -68,6 +68,11 @@ pub trait State: Kernel + Any + Debug {
         None
     }
 
+    /// Whether its options gave every training row one value, though its column varied. The user is told.
+    fn flattens(&self) -> bool {
+        false
+    }
+
     /// A short description of what it learned from the columns with these `names`.
     fn describe(&self, names: &[String]) -> Value;
 

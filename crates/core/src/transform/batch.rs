@@ -47,6 +47,8 @@ pub(crate) struct ReadBatch<'a, C> {
     pub inputs: Inputs,
     /// The text and time inputs, and the outputs that made categories share with later work.
     pub others: HashMap<ValueId, Column<'static>>,
+    /// Each category input that had respelled cells, and how many.
+    pub(super) respelled: Vec<(usize, usize)>,
     /// By category input.
     pub(super) coders: &'a mut [C],
 }

@@ -88,6 +88,10 @@ impl<'a> Tracer<'a> {
         reads.iter().try_for_each(|&read| self.trace(read))?;
         let columns = if node.state.flow() == Flow::InPlace { Vec::new() } else { self.columns(reads)? };
         let view = fit.view(node);
+        let mut statistics = node.state.explain(&Rows { columns: &columns, ..Rows::default() }, place);
+        if let (Some(statistics), Some(cells)) = (statistics.as_object_mut(), self.respelled(reads)?) {
+            statistics.insert("respelled".to_owned(), cells);
+        }
         self.steps.push(StepTrace {
             step: view.step,
             kind: view.kind,
@@ -96,10 +100,24 @@ impl<'a> Tracer<'a> {
                 [only] => self.show(only)?,
                 _ => reads.iter().map(|&read| self.show(read)).collect::<Result<_>>()?,
             },
-            statistics: node.state.explain(&Rows { columns: &columns, ..Rows::default() }, place),
+            statistics,
             output: self.show(value)?,
         });
         Ok(())
+    }
+
+    /// The cell behind the one of `reads`, or a list for several, if any was another spelling of its category.
+    fn respelled(&self, reads: &[ValueId]) -> Result<Option<Value>> {
+        let cell = |read: &ValueId| match *read {
+            ValueId::Input(ValueType::Category, at) if self.read.respelled.contains(&(at, 1)) => {
+                let text = self.plan.category_cell(self.batch, self.read, at, 0)?;
+                Ok(if text.trim().is_empty() { "(missing)".into() } else { text.into() })
+            }
+            _ => Ok(Value::Null),
+        };
+        let mut cells = reads.iter().map(cell).collect::<Result<Vec<Value>>>()?;
+        let has_any = !cells.iter().all(Value::is_null);
+        Ok(has_any.then(|| if cells.len() == 1 { cells.remove(0) } else { cells.into() }))
     }
 
     fn columns(&self, values: &[ValueId]) -> Result<Vec<Column<'a>>> {

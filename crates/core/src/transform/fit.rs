@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::evaluate::Evaluator;
 use super::graph::{Graph, Node};
 use crate::digest::Digest;
+use crate::error::some_of;
 use crate::frame::{CellRules, Dictionary, ValueType};
 use crate::spec::Spec;
 use crate::stats::{Counts, Distribution, Outcome};
@@ -92,6 +93,17 @@ impl Fit {
         let mut nodes: Vec<_> = self.graph.nodes.iter().map(|node| self.view(node)).collect();
         nodes.sort_by_key(|node| node.step);
         nodes
+    }
+
+    /// What whoever fitted it should know, a sentence each.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |NodeView { step, kind, columns, .. }: NodeView<'_>| {
+            let columns = some_of(columns);
+            format!(
+                "step {step} ({kind}), column {columns}: it varies, but these options give every training row the same feature"
+            )
+        };
+        self.learned().into_iter().filter(|node| node.state.flattens()).map(warning).collect()
     }
 
     /// The batch's columns that are read as numbers, by their place in a [`Distribution`].

@@ -26,6 +26,8 @@ pub(crate) struct Input {
     pub step: usize,
     /// For a made category, the numbers or text that are its cells. Otherwise the batch has them.
     pub made_from: Option<ValueId>,
+    /// For text, whether training had a number such as `020`. A typed number is then refused.
+    pub had_leading_zeros: bool,
 }
 
 impl Input {

@@ -10,13 +10,15 @@ use super::batch::{Inputs, ReadBatch};
 use super::features::{PARALLEL_CELLS, Schedule};
 use super::fit::Fit;
 use super::graph::{Input, ValueId};
+use super::misses::{MissCounter, Misses};
 use super::routine::Routine;
 use super::stages::Stage;
 use crate::error::{Reason, Result, first_error};
 use crate::frame::ValueType::{Category, Number, Text, Time};
 use crate::frame::{
-    Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING, Missing, PerType, UNSEEN, ValueType,
-    cell_text, header, read_categories, read_numbers, read_texts, read_times,
+    CategoryReader, CellRules, Coded, Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING, Missing,
+    PerType, Respeller, Texts, ValueType, cell_text, header, read_categories, read_numbers, read_texts, read_times,
+    refuse_typed_numbers,
 };
 use crate::spec::Unseen;
 
@@ -27,6 +29,9 @@ pub struct Plan {
     fit: Fit,
     names: FeatureNames,
     pub(crate) missing: Missing,
+    /// For each category input that is read from the batch, if the fit's rules match other spellings.
+    respellers: Vec<Option<Respeller>>,
+    misses: MissCounter,
     columns: ColumnSet,
     /// The place in `columns` of each input that a batch must have.
     places: PerType<Vec<Option<usize>>>,
@@ -43,8 +48,8 @@ pub struct Plan {
 pub struct Transformed {
     /// The features.
     pub features: Features,
-    /// Each column that had categories unseen in training, and how many rows had one.
-    pub unseen: Vec<(String, u64)>,
+    /// The cells that were unseen or respelled.
+    pub misses: Misses,
     /// What was read, for the traffic statistics.
     pub inputs: Inputs,
 }
@@ -58,7 +63,7 @@ impl Plan {
         }
         let uses = graph.uses(&graph.feature_values(), |_| false);
         let mut columns = ColumnSet::default();
-        let places = PerType::from_fn(|kind| {
+        let places: PerType<Vec<_>> = PerType::from_fn(|kind| {
             let place = |(at, input): (usize, &Input)| {
                 let is_required = input.made_from.is_none() && uses.contains_key(&ValueId::Input(kind, at));
                 is_required.then(|| columns.add(&input.name))
@@ -79,8 +84,24 @@ impl Plan {
             .collect();
         let (stages, held) = Stage::all(graph, &uses);
         let names = FeatureNames::new(graph.features.iter().map(|feature| feature.name.as_str()));
-        let missing = Missing::new(&fit.spec.missing);
-        Ok(Self { fit, names, missing, columns, places, live_nodes, strict, stages, schedule: Schedule::given(held) })
+        let respeller = |(at, place): (usize, &Option<usize>)| {
+            let had_missing = fit.training.categories[at].counts.of(MISSING) > 0;
+            let is_needed = place.is_some() && fit.cell_rules == CellRules::Respelling;
+            is_needed.then(|| Respeller::new(fit.dictionaries[at].clone(), had_missing))
+        };
+        Ok(Self {
+            missing: Missing::under(fit.cell_rules, &fit.spec.missing),
+            respellers: places[Category].iter().enumerate().map(respeller).collect(),
+            misses: MissCounter::new(&fit),
+            schedule: Schedule::given(held),
+            fit,
+            names,
+            columns,
+            places,
+            live_nodes,
+            strict,
+            stages,
+        })
     }
 
     /// The fit.
@@ -111,7 +132,7 @@ impl Plan {
         let mut coders = self.coders();
         let read = self.read(batch, &mut coders)?;
         let features = self.features(batch, &read)?;
-        Ok(Transformed { features, unseen: self.count_unseen(&read.inputs), inputs: read.inputs })
+        Ok(Transformed { features, misses: self.misses.count(&self.fit, &read), inputs: read.inputs })
     }
 
     /// Whether a batch must have the input at this place among those of its `kind`.
@@ -127,6 +148,8 @@ impl Plan {
     /// Reads `batch`, with one of `coders` for each category input.
     pub(crate) fn read<'c, C: Coder>(&self, batch: &RecordBatch, coders: &'c mut [C]) -> Result<ReadBatch<'c, C>> {
         let positions = self.locate(batch)?;
+        let rules = self.fit.cell_rules;
+        let batch = &*rules.without_extensions(batch, &positions)?;
         let cells =
             |kind, at: usize| self.places[kind][at].map(|place| -> &dyn Array { batch.column(positions[place]) });
         let blame = |kind, at: usize, error| self.fit.graph.inputs[kind][at].blame(&self.fit.spec, error);
@@ -135,13 +158,13 @@ impl Plan {
             numbers.map_err(|error| blame(Number, at, error))
         };
         let read_category = |(at, coder): (usize, &mut C)| {
-            let codes =
-                cells(Category, at).map_or(Ok(Vec::new()), |cells| read_categories(cells, &self.missing, coder));
-            codes.map_err(|error| blame(Category, at, error))
+            let reader = CategoryReader { rules, missing: &self.missing, respeller: self.respellers[at].as_ref() };
+            let coded = cells(Category, at).map_or(Ok(Coded::default()), |cells| reader.read(cells, coder));
+            coded.map_err(|error| blame(Category, at, error))
         };
         let rows = batch.num_rows();
         let number_inputs = 0..self.places[Number].len();
-        let (codes, numbers) = if rows * positions.len() < PARALLEL_CELLS {
+        let (coded, numbers) = if rows * positions.len() < PARALLEL_CELLS {
             (
                 collect_exact(coders.iter_mut().enumerate().map(read_category)),
                 collect_exact(number_inputs.map(read_number)),
@@ -152,12 +175,16 @@ impl Plan {
                 || first_error(number_inputs.into_par_iter().map(read_number).collect()),
             )
         };
-        let inputs = Inputs { rows, numbers: numbers?, codes: codes? };
-        let mut read = ReadBatch { inputs, others: HashMap::new(), coders };
+        let numbers = numbers?;
+        let coded = coded?;
+        let respelled =
+            coded.iter().map(|coded| coded.respelled.len()).enumerate().filter(|&(_, rows)| rows > 0).collect();
+        let inputs = Inputs { rows, numbers, codes: coded.into_iter().map(|coded| coded.codes).collect() };
+        let mut read = ReadBatch { inputs, others: HashMap::new(), respelled, coders };
         for kind in [Text, Time] {
             for (at, cells) in (0..self.places[kind].len()).filter_map(|at| Some((at, cells(kind, at)?))) {
                 let column = match kind {
-                    Text => read_texts(cells, &self.missing).map(|texts| Column::Texts(Cow::Owned(texts))),
+                    Text => self.read_text(at, cells).map(|texts| Column::Texts(Cow::Owned(texts))),
                     _ => read_times(cells, &self.missing).map(|times| Column::Times(times.into())),
                 };
                 read.others.insert(ValueId::Input(kind, at), column.map_err(|error| blame(kind, at, error))?);
@@ -165,6 +192,14 @@ impl Plan {
         }
         self.stages.iter().try_for_each(|stage| self.make_category(stage, &mut read))?;
         Ok(read)
+    }
+
+    fn read_text(&self, at: usize, cells: &dyn Array) -> Result<Texts> {
+        let texts = read_texts(cells, &self.missing)?;
+        if self.fit.graph.inputs[Text][at].had_leading_zeros {
+            refuse_typed_numbers(cells, &texts)?;
+        }
+        Ok(texts)
     }
 
     /// The training dictionaries, which call any other category unseen.
@@ -188,7 +223,8 @@ impl Plan {
         row: usize,
     ) -> Result<String> {
         if let Some(place) = self.places[Category][category] {
-            return Ok(cell_text(batch.column(self.locate(batch)?[place]), row));
+            let position = self.locate(batch)?[place];
+            return Ok(cell_text(self.fit.cell_rules.without_extensions(batch, &[position])?.column(position), row));
         }
         let routine = Routine::new(&self.fit.graph, self.fit.graph.inputs[Category][category].made_from.as_slice());
         let cells = self.fit.evaluator(read).columns(&routine, row..row + 1)?.pop();
@@ -229,16 +265,6 @@ impl Plan {
             }
         }
         Ok(())
-    }
-
-    fn count_unseen(&self, inputs: &Inputs) -> Vec<(String, u64)> {
-        let columns = self.fit.graph.inputs[Category].iter().zip(&self.fit.training.categories).zip(&inputs.codes);
-        let counts = columns.map(|((input, training), codes)| {
-            // Missing is one more category, so it too is unseen if training had none.
-            let also = if training.counts.of(MISSING) == 0 { MISSING } else { UNSEEN };
-            (&input.name, codes.iter().filter(|&&code| code == UNSEEN || code == also).count() as u64)
-        });
-        counts.filter(|&(_, count)| count > 0).map(|(name, count)| (name.clone(), count)).collect()
     }
 }
 

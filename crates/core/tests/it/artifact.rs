@@ -34,7 +34,7 @@ fn what_a_later_release_wrote_is_refused_by_name_before_its_spec_is_read() {
     let refusals: [(&[u8], &[u8], &str); 5] = [
         (b"impute", b"future", "the step \"future\", which this release lacks"),
         (b"impute\x18\x01", b"impute\x18\x07", "version 7 of the step \"impute\""),
-        (b"cells\x18\x01", b"cells\x18\x09", "version 9 of the rule \"cells\""),
+        (b"cells\x18\x02", b"cells\x18\x09", "version 9 of the rule \"cells\""),
         (b"rule", b"zone", "the zone \"cells\""),
         (b"FIT\x02", b"FIT\x03", "format 3"),
     ];

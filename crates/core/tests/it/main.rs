@@ -12,6 +12,7 @@ mod golden;
 mod graph;
 mod lasso;
 mod spec;
+mod spellings;
 mod steps;
 mod target;
 mod text;

@@ -12,7 +12,7 @@ fn onehot_puts_other_and_missing_last_and_sends_unseen_to_other() {
     assert_eq!(names(trained.plan()), ["c=9", "c=10", "c=(other)", "c=(missing)"]);
     let served = trained.plan().transform(&table([("c", words("8,77,"))])).unwrap();
     assert_eq!(rows_of(&served.features), [[0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]]);
-    assert_eq!(served.unseen, [("c".to_owned(), 1)]);
+    assert_eq!(unseen_rows(&served), [("c", 1)]);
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn every_encoder_counts_unseen_categories_or_refuses_them() {
             .plan()
             .transform(&served)
             .unwrap();
-        assert_eq!((&lenient.features.column(0)[1..], lenient.unseen), (&[unseen; 2][..], vec![("c".to_owned(), 2)]));
+        assert_eq!((&lenient.features.column(0)[1..], unseen_rows(&lenient)), (&[unseen; 2][..], vec![("c", 2)]));
         let strict = fit(&supervised("binary", json!([{"kind": kind, "columns": ["c"], "unseen": "error"}])), &train);
         assert_mentions(
             &strict.plan().transform(&served).unwrap_err().to_string(),
@@ -103,4 +103,61 @@ fn state_beyond_the_memory_budget_is_refused_naming_the_step() {
         assert_mentions(&error.to_string(), &["step 2 (target), column \"c\"", "`--memory`"]);
     }
     assert!(try_fit_with(&spec, &rows, Settings::alone(1 << 24)).is_ok());
+}
+
+/// The features that one step gives its own training column.
+fn alone(options: serde_json::Value, cells: arrow_array::ArrayRef) -> Vec<f64> {
+    training(&fit(&step(with(options, json!({"columns": ["a"]}))), &table([("a", cells)]))).concat()
+}
+
+#[test]
+fn numbers_and_instants_are_in_the_order_of_their_values() {
+    let ordinal = |cells| alone(json!({"kind": "ordinal"}), cells);
+    assert_eq!(ordinal(floats([1.0, 1.5, 2.0, 10.0])), [0.0, 1.0, 2.0, 3.0]);
+    assert_eq!(ordinal(words("10,-0.5,NA,2.50,1e-3,03")), [4.0, 0.0, 5.0, 2.0, 1.0, 3.0]);
+    assert_eq!(ordinal(words("9007199254740993,09007199254740992,1.5")), [2.0, 1.0, 0.0]);
+    assert_eq!(ordinal(words("2026-03-01T09:00+09:00,2026-03-01T01:00Z,2026-02-28")), [1.0, 2.0, 0.0]);
+    assert_eq!(ordinal(words("10,9,x,NA")), [0.0, 1.0, 3.0, 2.0]);
+    let rows = table([("c", words("p,p,q,q")), ("y", floats([10.0, 2.0, 1.5, 2.0]))]);
+    let classes = fit(&supervised("multiclass", json!([{"kind": "target", "columns": ["c"]}])), &rows);
+    assert_eq!(names(classes.plan()), ["c=1.5", "c=2", "c=10"]);
+}
+
+#[test]
+fn no_step_makes_a_varying_column_constant_in_silence() {
+    let column = |parts: &[(f64, usize)]| floats(parts.iter().flat_map(|&(x, rows)| vec![x; rows]));
+    let flag = [(0.0, 13), (1.0, 7)];
+    assert_eq!(alone(json!({"kind": "bins"}), column(&flag)), [[0.0; 13].as_slice(), &[1.0; 7]].concat());
+
+    let shapes: [&[(f64, usize)]; 5] = [
+        &flag,
+        &[(0.0, 999), (1.0, 1)],
+        &[(0.0, 1), (1.0, 999)],
+        &[(-3.0, 1), (5.0, 997), (6.0, 1), (1e9, 1)],
+        &[(0.0, 997), (1.0, 1), (2.0, 1), (1e9, 1)],
+    ];
+    let steps =
+        ["bins", "clip", "robust", "minmax", "standard", "onehot", "ordinal"].map(|kind| json!({ "kind": kind }));
+    for step in
+        steps.into_iter().chain([json!({"kind": "bins", "count": 2}), json!({"kind": "bins", "strategy": "uniform"})])
+    {
+        for shape in shapes {
+            let features = training(&fit(
+                &self::step(with(step.clone(), json!({"columns": ["a"]}))),
+                &table([("a", column(shape))]),
+            ));
+            assert!(features.iter().any(|row| *row != features[0]), "{step} {shape:?}");
+        }
+    }
+    // The common value is set apart from all the others, and an outlier is still clipped.
+    assert_eq!(alone(json!({"kind": "bins"}), column(shapes[4]))[996..], [0.0, 1.0, 1.0, 1.0]);
+    assert_eq!(alone(json!({"kind": "clip"}), column(shapes[4]))[996..], [0.0, 1.0, 1.0, 1.0]);
+
+    for asked in [json!({"kind": "clip", "range": [2, 9]}), json!({"kind": "onehot", "min_count": 14})] {
+        let fitted = |cells| fit(&step(with(asked.clone(), json!({"columns": ["a"]}))), &table([("a", cells)]));
+        let warnings = fitted(column(&flag)).plan().fit().warnings();
+        assert_mentions(&warnings.concat(), &["step 1", "column \"a\"", "every training row the same feature"]);
+        assert!(fitted(column(&[(0.0, 9)])).plan().fit().warnings().is_empty());
+        assert!(fitted(column(&[(0.0, 20), (5.0, 1)])).plan().fit().warnings().is_empty());
+    }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::types::Int8Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float32Array, Int8Array, ListArray, UInt64Array,
+    ArrayRef, BooleanArray, Date32Array, DictionaryArray, FixedSizeBinaryArray, Float32Array, Int8Array, Int32Array,
+    ListArray, RecordBatch, RunArray, StringArray, UInt64Array, UnionArray,
 };
 use arrow_cast::cast;
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, Field, Schema, TimeUnit, UnionFields};
 use fitstore_core::frame::{Dictionary, Missing, read_categories, read_numbers};
 use serde_json::json;
 
@@ -156,4 +157,108 @@ fn a_bad_cell_is_named_by_step_column_row_and_value() {
 fn a_category_is_limited_to_four_kibibytes() {
     assert!(categories(texts(["x".repeat(4096)])).is_ok());
     assert_mentions(&categories(texts(["x".repeat(4097)])).unwrap_err(), &["row 1", "limit of 4096 bytes"]);
+}
+
+#[test]
+fn a_float_is_no_category_beyond_the_integers_that_its_width_holds() {
+    for (kind, digits) in [(DataType::Float16, 11), (DataType::Float32, 24), (DataType::Float64, 53)] {
+        let last = 1i64 << digits;
+        let narrow = |values: [i64; 2]| categories(cast(&integers(values), &kind).unwrap());
+        assert_eq!(narrow([1, -last]).unwrap(), ["1".to_owned(), (-last).to_string()]);
+        assert_mentions(&narrow([1, last + 2]).unwrap_err(), &["row 2", &format!("beyond 2^{digits}")]);
+    }
+}
+
+#[test]
+fn a_marker_of_missing_covers_its_number_at_every_width() {
+    let narrow = |kind| cast(&floats([10.0, -999.9, 30.0]), &kind).unwrap();
+    let widened = cast(&narrow(DataType::Float32), &DataType::Float64).unwrap();
+    let printed = cast(&widened, &DataType::Utf8).unwrap();
+    for marker in ["-999.9", "-999.90", "-999.9000244140625"] {
+        let spec = json!({"missing": [marker], "steps": [
+            {"kind": "impute", "columns": ["a"], "suffix": "_filled"},
+            {"kind": "ordinal", "columns": ["a"]},
+        ]});
+        for cells in [narrow(DataType::Float64), narrow(DataType::Float32), widened.clone(), printed.clone()] {
+            let rows = table([("a", cells)]);
+            let trained = fit(&spec, &rows);
+            assert_eq!(training(&trained), [[10.0, 0.0], [20.0, 2.0], [30.0, 1.0]], "{marker} {rows:?}");
+            assert_eq!(serve(trained.plan(), &rows), training(&trained));
+        }
+    }
+    let impute = |marker: &str, cells| {
+        let spec = json!({"missing": [marker], "steps": [{"kind": "impute", "columns": ["a"]}]});
+        training(&fit(&spec, &table([("a", cells)]))).concat()
+    };
+    assert_eq!(impute("-999.9", narrow(DataType::Float16)), [10.0, 20.0, 30.0]);
+    // Float32 rounds this marker to 1e8, which in a wider column is data.
+    let rounded = floats([2.0, 1e8, 4.0]);
+    assert_eq!(impute("99999999", cast(&rounded, &DataType::Float32).unwrap()), [2.0, 3.0, 4.0]);
+    assert_eq!(impute("99999999", rounded), [2.0, 1e8, 4.0]);
+}
+
+#[test]
+fn a_marker_of_missing_covers_its_instant_and_leaves_other_codes_alone() {
+    let onehot = |marker: &str, cells| {
+        let spec = json!({"missing": [marker], "steps": [{"kind": "onehot", "columns": ["c"]}]});
+        names(fit(&spec, &table([("c", cells)])).plan()).join(" ")
+    };
+    let times = cast(&words("2026-03-01,9999-12-31"), &DataType::Timestamp(TimeUnit::Second, None)).unwrap();
+    assert_eq!(onehot("9999-12-31", times), "c=2026-03-01T00:00:00 c=(missing)");
+    assert_eq!(onehot("0", words("0,00,1")), "c=00 c=1 c=(missing)");
+    assert_eq!(onehot("000", integers([0, 1])), "c=1 c=(missing)");
+}
+
+fn mixed(kinds: Vec<i8>, children: Vec<ArrayRef>) -> ArrayRef {
+    let fields = children.iter().map(|child| Field::new("", child.data_type().clone(), true));
+    Arc::new(UnionArray::try_new(UnionFields::from_fields(fields), kinds.into(), None, children).unwrap())
+}
+
+#[test]
+fn each_cell_of_a_mixed_column_is_read_as_in_a_column_of_its_own_type() {
+    let texts = Arc::new(StringArray::from(vec![None, Some("007"), None, None, None]));
+    let children = vec![floats([7.0, 1e300, 1e300, NAN, 0.0]), texts, Arc::new(BooleanArray::from(vec![true; 5]))];
+    let cells = mixed(vec![0, 1, 1, 0, 2], children.clone());
+    assert_eq!(categories(cells.clone()).unwrap(), ["7", "007", "", "", "true"]);
+    assert_eq!(categories(cells.slice(1, 4)).unwrap(), ["007", "", "", "true"]);
+    let huge = mixed(vec![0, 1, 0, 0, 2], children);
+    assert_close(&read_numbers(&huge, &Missing::default()).unwrap(), &[7.0, 7.0, 1e300, NAN, 1.0], 0.0);
+    assert_mentions(&categories(huge).unwrap_err(), &["row 3", "beyond 2^53"]);
+
+    let trained = fit(&step(json!({"kind": "frequency", "columns": ["c"]})), &table([("c", words("07,007"))]));
+    let ambiguous =
+        |kinds| trained.plan().transform(&table([("c", mixed(kinds, vec![words("7,7"), integers([7, 7])]))]));
+    assert_eq!(unseen_rows(&ambiguous(vec![0, 0]).unwrap()), [("c", 2)]);
+    assert_mentions(&ambiguous(vec![0, 1]).unwrap_err().to_string(), &["row 2", "\"007\", \"07\""]);
+}
+
+#[test]
+fn runs_are_read_without_being_unpacked() {
+    let values = StringArray::from(vec![Some("9"), None, Some("4"), Some("oak")]);
+    let runs: ArrayRef = Arc::new(RunArray::try_new(&Int32Array::from(vec![2, 3, 6, 7]), &values).unwrap());
+    assert_eq!(categories(runs.clone()).unwrap(), ["9", "9", "", "4", "4", "4", "oak"]);
+    assert_eq!(categories(runs.slice(2, 3)).unwrap(), ["", "4", "4"]);
+    assert!(categories(runs.slice(3, 0)).unwrap().is_empty());
+    assert_close(&read_numbers(&runs.slice(1, 3), &Missing::default()).unwrap(), &[9.0, NAN, 4.0], 0.0);
+    assert_mentions(&read_numbers(&runs, &Missing::default()).unwrap_err().to_string(), &["row 7", "\"oak\""]);
+
+    let long = RunArray::try_new(&Int32Array::from(vec![300]), &texts(["x".repeat(1 << 20)])).unwrap();
+    let refusal = fitstore_core::frame::read_texts(&long, &Missing::default()).unwrap_err();
+    assert_mentions(&refusal.to_string(), &["256 MiB"]);
+}
+
+#[test]
+fn fixed_bytes_are_text_a_uuid_or_hexadecimal() {
+    let bytes = |cells: &[&[u8]]| Arc::new(FixedSizeBinaryArray::try_from_iter(cells.iter()).unwrap()) as ArrayRef;
+    assert_eq!(categories(bytes(&[b"DEU", b"US ", b"\x00\xAB\x01"])).unwrap(), ["DEU", "US", "00ab01"]);
+    let id = 0x0198_c0de_7a11_7abc_8def_0123_4567_89ab_u128.to_be_bytes();
+    assert_eq!(categories(bytes(&[&id])).unwrap(), ["0198c0de-7a11-7abc-8def-0123456789ab"]);
+
+    // One that is declared a UUID is one even if its bytes are printable.
+    let declared = Field::new("c", DataType::FixedSizeBinary(16), true)
+        .with_metadata([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())]);
+    let rows = RecordBatch::try_new(Arc::new(Schema::new(vec![declared])), vec![bytes(&[&[b'A'; 16]])]).unwrap();
+    let trained = fit(&step(json!({"kind": "onehot", "columns": ["c"]})), &rows);
+    assert_eq!(names(trained.plan()), ["c=41414141-4141-4141-4141-414141414141"]);
+    assert_eq!(serve(trained.plan(), &rows), [[1.0]]);
 }

@@ -10,7 +10,7 @@ use fitstore_core::frame::Features;
 use fitstore_core::monitor::Observer;
 use fitstore_core::spec::{Blueprint, Spec};
 use fitstore_core::stats::Distribution;
-use fitstore_core::transform::Plan;
+use fitstore_core::transform::{Plan, Transformed};
 use serde_json::{Value, json};
 
 pub const NAN: f64 = f64::NAN;
@@ -85,6 +85,11 @@ pub fn training(trained: &TrainingSet) -> Vec<Vec<f64>> {
 #[track_caller]
 pub fn serve(plan: &Plan, rows: &RecordBatch) -> Vec<Vec<f64>> {
     rows_of(&plan.transform(rows).unwrap().features)
+}
+
+/// Each column that had unseen categories, and in how many rows.
+pub fn unseen_rows(served: &Transformed) -> Vec<(&str, u64)> {
+    served.misses.unseen.iter().map(|count| (count.column.as_str(), count.rows)).collect()
 }
 
 pub fn names(plan: &Plan) -> Vec<&str> {

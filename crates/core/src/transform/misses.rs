@@ -1,0 +1,80 @@
+//! Counts the cells of a batch that were not training categories as they came.
+
+use std::sync::OnceLock;
+
+use super::batch::ReadBatch;
+use super::fit::Fit;
+use crate::frame::{MISSING, UNSEEN, ValueType};
+use crate::stats::Counts;
+
+/// The most often that rows like those of training are called unexpected.
+const FALSE_ALARMS: f64 = 0.001;
+/// How much of the way from the expected share to all the rows is far over it.
+const FAR: f64 = 0.25;
+
+/// The cells that missed, by column.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Misses {
+    /// Each column that had categories unseen in training.
+    pub unseen: Vec<UnseenCount>,
+    /// Each column that had other spellings of training categories, and how many rows had one.
+    pub respelled: Vec<(String, u64)>,
+}
+
+/// The unseen categories in one column.
+#[derive(Debug, Clone, PartialEq)]
+pub struct UnseenCount {
+    /// The column.
+    pub column: String,
+    /// How many rows had one.
+    pub rows: u64,
+    /// Whether their share is far over what training leads one to expect.
+    pub is_unexpected: bool,
+}
+
+/// Counts the misses of one fit's batches.
+#[derive(Debug)]
+pub(super) struct MissCounter {
+    /// For each category input, the share of rows that should be unseen, once a batch has needed it.
+    expected: Vec<OnceLock<f64>>,
+}
+
+impl MissCounter {
+    pub fn new(fit: &Fit) -> Self {
+        Self { expected: vec![OnceLock::new(); fit.dictionaries.len()] }
+    }
+
+    pub fn count<C>(&self, fit: &Fit, read: &ReadBatch<'_, C>) -> Misses {
+        let inputs = &fit.graph.inputs[ValueType::Category];
+        let count_unseen = |at: usize| {
+            let training = &fit.training.categories[at].counts;
+            // Missing is one more category, so it too is unseen if training had none.
+            let also = if training.of(MISSING) == 0 { MISSING } else { UNSEEN };
+            let rows = read.inputs.codes[at].iter().filter(|&&code| code == UNSEEN || code == also).count();
+            (rows > 0).then(|| {
+                let expected = *self.expected[at].get_or_init(|| expected_share(training));
+                let is_unexpected = is_far_over(expected, rows, read.inputs.rows);
+                UnseenCount { column: inputs[at].name.clone(), rows: rows as u64, is_unexpected }
+            })
+        };
+        Misses {
+            unseen: (0..inputs.len()).filter_map(count_unseen).collect(),
+            respelled: read.respelled.iter().map(|&(at, rows)| (inputs[at].name.clone(), rows as u64)).collect(),
+        }
+    }
+}
+
+/// Good and Turing's estimate, which is the share of categories seen once. Half a row more keeps it above 0.
+fn expected_share(training: &Counts) -> f64 {
+    let seen_once = training.by_code.iter().filter(|&&rows| rows == 1).count();
+    (seen_once as f64 + 0.5) / (training.total() as f64 + 1.0)
+}
+
+/// Whether `unseen` of so many `rows` is both far over the `expected` share and, by Chernoff's bound, no accident.
+/// One row is never enough.
+fn is_far_over(expected: f64, unseen: usize, rows: usize) -> bool {
+    let share = unseen as f64 / rows as f64;
+    let term = |found: f64, expected: f64| if found > 0.0 { found * libm::log(found / expected) } else { 0.0 };
+    let surprise = || rows as f64 * (term(share, expected) + term(1.0 - share, 1.0 - expected));
+    unseen > 1 && share - expected > FAR * (1.0 - expected) && surprise() > -libm::log(FALSE_ALARMS)
+}
