@@ -20,12 +20,16 @@ def churn(file="train"):
     return pd.read_csv(ROOT / f"examples/churn/{file}.csv")
 
 
-def shared_data(file):
+def shared_file(file):
     """A public data set that is kept beside the checkout, and not in it."""
     path = ROOT.parent / "shared/data" / file
     if not path.exists():
         pytest.skip(f"{file} is absent")
-    return pd.read_csv(path)
+    return path
+
+
+def shared_data(file):
+    return pd.read_csv(shared_file(file))
 
 
 def step(kind, *columns, **options):

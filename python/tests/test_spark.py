@@ -1,8 +1,12 @@
 """`fitstore.spark` on a cluster with two executor processes, against a real server."""
 
+import io
 import os
 import re
 import sys
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -13,7 +17,8 @@ import pyspark
 import pytest
 from google.protobuf.json_format import ParseDict
 from pyspark.sql import SparkSession, functions
-from support import ROOT, bits, run, serve, step
+from routes import ROUTES, Table
+from support import ROOT, bits, mean_of_y, run, serve, step
 
 import fitstore
 from fitstore.v1.spec_pb2 import Spec
@@ -289,3 +294,50 @@ def test_the_manuals_job_goes_from_spark_submit_to_a_served_version(tmp_path):
     assert re.search("\n(?:.*\n)*".join(promised), printed), printed
     features = pd.read_parquet(tmp_path / "features")
     assert (len(features), list(features)[:3]) == (1000, ["customer", "churned", "age"])
+
+
+@dataclass
+class OnSpark:
+    """What one of Spark's readers gives."""
+
+    read: object
+
+    def fit(self, client, name, table):
+        fitstore.spark.fit(client, name, self.read(table), table.spec)
+
+    def transform(self, client, reference, table):
+        features = fitstore.spark.transform(client, reference, self.read(table), keep="row").features
+        return features.toArrow().sort_by("row").to_pandas()
+
+
+def test_spark_is_one_more_route_that_gives_the_same_features(client, name, spark, tmp_path):
+    on_spark = {
+        "Spark CSV": OnSpark(lambda table: spark.read.csv(str(table.csv), header=True, inferSchema=True)),
+        "Spark Parquet": OnSpark(lambda table: spark.read.parquet(str(table.parquet))),
+    }
+    table = Table(0, tmp_path)
+    routes = {**on_spark, **ROUTES}
+    for place, (training, trainer) in enumerate(routes.items()):
+        trainer.fit(client, f"{name}{place}", table)
+        for serving, server in (routes if training in on_spark else on_spark).items():
+            table.check(server.transform(client, f"{name}{place}@1", table), (training, serving))
+
+
+def test_timestamps_fitted_on_spark_are_known_in_the_files_that_it_writes(address, client, name, spark, tmp_path):
+    frame = spark.createDataFrame([(datetime(2026, 3, 1), 1), (datetime(2026, 3, 2, 9, 30), 5)], "k timestamp, y long")
+    fit = fitstore.spark.fit(client, name, frame, mean_of_y("k"))
+    frame.write.parquet(str(tmp_path / "flat"))
+    frame.write.partitionBy("k").parquet(str(tmp_path / "partitioned"))
+    for directory in ("flat", "partitioned"):
+        arguments = [fit.reference, tmp_path / directory, "--keep", "y", "--server", address]
+        served = pd.read_csv(io.StringIO(run(os.environ["FITSTORE_BINARY"], "transform", *arguments)))
+        assert served.sort_values("y").to_numpy().tolist() == [[1, 1], [5, 5]]
+
+
+def test_an_action_warns_once_of_far_more_unseen_rows_than_training_had(client, name, frame):
+    fit = client.fit(name, table(1), SHORT)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fitstore.spark.transform(client, fit.reference, frame).features.toArrow()
+        renamed = frame.withColumn("city", functions.concat("city", functions.lit("!")))
+        fitstore.spark.transform(client, fit.reference, renamed).features.toArrow()
+    assert [warning.message.column for warning in caught if warning.category is fitstore.UnseenWarning] == ["city"]
