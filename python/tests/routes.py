@@ -148,7 +148,7 @@ class File:
 
     def transform(self, client, reference, table):
         features = self._command(client, "transform", reference, getattr(table, self.suffix))
-        return pd.read_csv(io.StringIO(features), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(features))
 
     def _command(self, client, *arguments):
         try:

@@ -34,7 +34,7 @@ def command(address, *arguments):
 
 
 def served_by_command(address, reference, *data):
-    return pd.read_csv(io.StringIO(command(address, "transform", reference, *data)), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(command(address, "transform", reference, *data)))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FITSTORE_SEEDS", 4))))

@@ -1,6 +1,7 @@
 //! What a category's text means to the programs that carry it: pandas reads `020` as 20, and `NA` as NaN.
 
 use super::time::Time;
+use super::widths::{LAST_EXACT_INTEGER, shortest};
 
 /// What all the spellings of one value have in common.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -8,14 +9,11 @@ pub(super) enum Meaning {
     Missing,
     Truth(bool),
     Integer(i128),
-    /// The bits of the [shortest](shortest) float.
+    /// The bits of the [`shortest`] float.
     Fraction(u64),
     /// Nanoseconds since 1970 began in UTC.
     Instant(i128),
 }
-
-/// Beyond this a float64 does not hold every integer.
-pub(super) const LAST_EXACT_INTEGER: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 impl Meaning {
     /// That of a canonical `key`, if it is missing, a number or an instant.
@@ -68,10 +66,4 @@ impl Meaning {
 pub(super) fn spells_missing(key: &str) -> bool {
     matches!(key, "" | "NA" | "N/A" | "n/a" | "<NA>" | "#NA" | "#N/A" | "#N/A N/A" | "None" | "NULL" | "null")
         || matches!(key, "NaN" | "nan" | "-NaN" | "-nan" | "1.#IND" | "-1.#IND" | "1.#QNAN" | "-1.#QNAN")
-}
-
-/// The number that `x` prints as, if it is a float32 that has been widened: 1.1 for 1.100000023841858.
-pub(super) fn shortest(x: f64) -> f64 {
-    let narrow = x as f32;
-    if f64::from(narrow) == x { fast_float2::parse(zmij::Buffer::new().format(narrow)).unwrap_or(x) } else { x }
 }

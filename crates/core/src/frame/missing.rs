@@ -6,10 +6,11 @@ use arrow_array::types::Float64Type;
 use arrow_schema::DataType;
 
 use super::cells::cast;
-use super::meaning::{LAST_EXACT_INTEGER, Meaning, shortest};
+use super::meaning::Meaning;
 use super::rules::CellRules;
 use super::spelling::{Category, canonical};
 use super::time::Time;
+use super::widths::{LAST_EXACT_INTEGER, shortest, widened};
 use crate::error::Result;
 
 /// A spec's `missing` list, ready for cells of any type: `"-999"` also covers −999.0.
@@ -33,7 +34,7 @@ impl Missing {
         let numbers = spellings.iter().filter_map(|text| fast_float2::parse(text.as_ref()).ok());
         let mut missing = Self { texts: spellings.to_vec(), numbers: numbers.collect(), meanings: Vec::new(), rules };
         if rules == CellRules::Respelling {
-            missing.numbers.extend(missing.numbers.clone().into_iter().filter_map(at_other_width));
+            missing.numbers.extend(missing.numbers.clone().into_iter().flat_map(at_other_widths));
             let meanings = spellings.iter().filter_map(|text| Meaning::of(text.as_ref()));
             missing.meanings = meanings.filter(|&meaning| meaning != Meaning::Missing).collect();
         }
@@ -84,11 +85,12 @@ impl Missing {
     }
 }
 
-/// What a float32 `marker` becomes when it is widened, or was before. An integer has no other width, since
-/// its neighbours are data.
-fn at_other_width(marker: f64) -> Option<f64> {
-    let widened = f64::from(marker as f32);
-    let other =
-        if widened == marker { Some(shortest(marker)) } else { (shortest(widened) == marker).then_some(widened) };
-    other.filter(|&other| other != marker && (marker.fract() != 0.0 || marker.abs() > LAST_EXACT_INTEGER))
+/// The other forms of a `marker` that a float32 can spell. An integer has none, since its neighbours are data.
+fn at_other_widths(marker: f64) -> Vec<f64> {
+    let printed = shortest(f64::from(marker as f32));
+    let is_integer = marker.fract() == 0.0 && marker.abs() <= LAST_EXACT_INTEGER;
+    if is_integer || printed != shortest(marker) {
+        return Vec::new();
+    }
+    widened(marker as f32).chain([printed]).filter(|&other| other != marker).collect()
 }

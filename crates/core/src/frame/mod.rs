@@ -32,6 +32,7 @@ mod time;
 mod times;
 mod typed;
 mod value_type;
+mod widths;
 
 pub use categories::{CategoryReader, Coded, read_categories};
 pub use cells::{cell_text, in_utc};

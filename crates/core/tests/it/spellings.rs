@@ -78,6 +78,7 @@ fn a_float32_is_the_same_once_it_is_widened() {
         narrow.clone(),
         widened,
         floats([1.1, 2.2]),
+        floats([1.100_000_023_841_86, 2.200_000_047_683_72]),
         words("1.1,2.2"),
     ]);
     assert_eq!(matches(narrow, floats([1.100_000_01, 1.1_f64.next_up()])), [UNSEEN; 2]);
