@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -91,6 +92,36 @@ def serving(directory: Path) -> Iterator[Result]:
         yield compare("Requests a second, 1 row, 16 callers", "/s", lambda build: call(build, "throughput"), rounds=7)
 
 
+KEYS: dict[str, Callable[[pa.Array], pa.Array]] = {
+    "integers": lambda ids: ids,
+    "fractions": lambda ids: pa.array(ids.to_numpy() / 1000),
+    "timestamps": lambda ids: ids.cast(pa.timestamp("s")),
+    "words": lambda ids: pa.array(f"k{key}" for key in ids.to_numpy()),
+    "padded codes": lambda ids: pa.array(f"{key:08d}" for key in ids.to_numpy()),
+    "ISO times": lambda ids: ids.cast(pa.timestamp("s")).cast(pa.string()),
+}
+
+
+def misses(directory: Path) -> Iterator[Result]:
+    """One column of 50,000 categories, served with rows that all hit, and rows that are all unseen."""
+    ids = np.random.default_rng(0).integers(0, 50_000, 131_072)
+    spec = spec_file(directory, {"steps": [{"kind": "frequency", "columns": ["k"]}]})
+    for name, spell in KEYS.items():
+        files = {"hits": directory / "hits.parquet", "unseen": directory / "unseen.parquet"}
+        for file, shift in zip(files.values(), (0, 50_000), strict=True):
+            pyarrow.parquet.write_table(pa.table({"k": spell(pa.array(ids + shift))}), file)
+        stores = {build: directory / name / build for build in PROGRAMS}
+        for build, store in stores.items():
+            with using(build):
+                fit = fitstore("fit", "clicks", files["hits"], "--spec", spec, "--alias", "default", "--store", store)
+                subprocess.run(fit, check=True, stdout=subprocess.DEVNULL)
+        for outcome, file in files.items():
+            job = f"1,024 {name}, all {outcome}"
+            yield compare(
+                job, "µs", lambda build, file=file, stores=stores: native("transform", file, 1024, stores[build])
+            )
+
+
 def fitting(directory: Path) -> Iterator[Result]:
     def in_memory(data: Path, spec: dict[str, object], options: list[str], _build: str) -> float:
         with scratch() as work:
@@ -155,7 +186,12 @@ def large_store(directory: Path) -> Iterator[Result]:
     yield compare("`audit` by request id, 2M records", "ms", look_up, rounds=41)
 
 
-SECTIONS: dict[str, Callable[[Path], Iterator[Result]]] = {"serving": serving, "fitting": fitting, "store": large_store}
+SECTIONS: dict[str, Callable[[Path], Iterator[Result]]] = {
+    "serving": serving,
+    "misses": misses,
+    "fitting": fitting,
+    "store": large_store,
+}
 
 if __name__ == "__main__":
     for section in sys.argv[2:] or SECTIONS:
