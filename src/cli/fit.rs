@@ -89,7 +89,13 @@ impl FitCommand {
 
         let progress = ProgressMeter::new();
         let backlog = Arc::new(Backlog::default());
-        let wanted = Wanted { required: blueprint.columns(), kept: self.keep.clone(), missing, ..Wanted::default() };
+        let wanted = Wanted {
+            required: blueprint.columns(),
+            kept: self.keep.clone(),
+            missing,
+            formatted: blueprint.time_formats().columns(),
+            ..Wanted::default()
+        };
         let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone()).peekable();
         lineage.decimal_comma = matches!(rows.peek(), Some(Ok(first)) if first.decimal_comma);
         let mut sink = output.map(|output| TrainingSink { output, backlog, written: 0, progress: progress.clone() });

@@ -116,11 +116,17 @@ fn describe(Skipped { files, sheets, titles, empty_rows, headers, totals }: &Ski
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
 }
 
+/// The times that a version reads with a `format`.
+pub(super) fn formatted(version: &pb::GetSignatureResponse) -> impl Iterator<Item = String> {
+    version.inputs.iter().filter(|input| !input.format.is_empty()).map(|input| input.name.clone())
+}
+
 /// The columns that a version transforms, and how its training file spelled them.
 pub(super) fn wanted_by(version: &pb::GetSignatureResponse) -> Wanted {
     Wanted {
         required: version.inputs.iter().map(Into::into).collect(),
         missing: version.missing.clone(),
+        formatted: formatted(version).collect(),
         decimal_comma: version.decimal_comma,
         ..Wanted::default()
     }

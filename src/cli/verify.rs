@@ -9,7 +9,7 @@ use fitstore_core::frame::ValueType;
 use super::calls::upload;
 use super::connection::{Global, StoreConnection};
 use super::ending::Conclusion;
-use super::input::InputFile;
+use super::input::{self, InputFile};
 use super::messages::messages;
 use super::pages::for_each_page;
 use super::progress::ProgressMeter;
@@ -87,6 +87,7 @@ fn wanted(connection: &StoreConnection, request: &pb::VerifyRequest) -> Result<W
         required: required.into_iter().map(Into::into).collect(),
         optional: optional.collect(),
         missing: versions.iter().flat_map(|version| version.missing.clone()).collect(),
+        formatted: versions.iter().flat_map(input::formatted).collect(),
         decimal_comma: versions.iter().any(|version| version.decimal_comma),
         ..Wanted::default()
     })

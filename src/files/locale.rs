@@ -55,11 +55,12 @@ struct ColumnEvidence {
 impl Locale {
     pub fn new(wanted: &Wanted, options: &ReadOptions, delimiter: Option<u8>) -> Self {
         let columns = wanted.required.iter().chain(&wanted.optional).map(|(name, kind)| (loose_name(name), *kind));
+        let formatted = wanted.formatted.iter().map(|name| loose_name(name));
         let (verbatim, typed): (Vec<_>, Vec<_>) =
             columns.partition(|(_, kind)| matches!(kind, ValueType::Category | ValueType::Text));
         Self {
             kinds: typed.into_iter().collect(),
-            verbatim: verbatim.into_iter().map(|(name, _)| name).filter(|_| !wanted.all).collect(),
+            verbatim: verbatim.into_iter().map(|(name, _)| name).filter(|_| !wanted.all).chain(formatted).collect(),
             missing: wanted.missing.as_slice().into(),
             all: wanted.all,
             options: options.decimal.map(Way::Numbers).into_iter().chain(options.date_order.map(Way::Dates)).collect(),

@@ -3,6 +3,7 @@
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::frame::ValueType;
 use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove};
+use fitstore_core::spec::TimeFormats;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::{FeatureTrace, StepTrace, UnseenCount};
 use fitstore_registry::splits::SplitRecord;
@@ -69,7 +70,7 @@ impl From<Description> for pb::Version {
         });
         Self {
             features: plan.names().iter().cloned().collect(),
-            inputs: plan.columns().into_iter().map(pb::Input::from).collect(),
+            inputs: inputs(plan.columns(), plan.time_formats()),
             target: plan.fit().spec().target().map(pb::Input::from),
             spec_json: plan.fit().spec().to_json().to_string(),
             steps: steps.collect(),
@@ -80,9 +81,18 @@ impl From<Description> for pb::Version {
     }
 }
 
+/// The `columns` that a version reads, with the `formats` of its times.
+pub(super) fn inputs(columns: Vec<(String, ValueType)>, formats: &TimeFormats) -> Vec<pb::Input> {
+    let input = |(name, kind): (String, ValueType)| {
+        let format = formats.of(&name).filter(|_| kind == ValueType::Time).map_or("", |format| format.as_str());
+        pb::Input { format: format.to_owned(), ..(name, kind).into() }
+    };
+    columns.into_iter().map(input).collect()
+}
+
 impl From<(String, ValueType)> for pb::Input {
     fn from((name, kind): (String, ValueType)) -> Self {
-        Self { name, r#type: pb::ValueType::from(kind).into() }
+        Self { name, r#type: pb::ValueType::from(kind).into(), format: String::new() }
     }
 }
 
@@ -90,6 +100,7 @@ impl From<&pb::Input> for (String, ValueType) {
     fn from(input: &pb::Input) -> Self {
         let kind = match input.r#type() {
             pb::ValueType::Number => ValueType::Number,
+            pb::ValueType::Text => ValueType::Text,
             pb::ValueType::Time => ValueType::Time,
             pb::ValueType::Category | pb::ValueType::Unspecified => ValueType::Category,
         };
@@ -101,7 +112,8 @@ impl From<ValueType> for pb::ValueType {
     fn from(kind: ValueType) -> Self {
         match kind {
             ValueType::Number => Self::Number,
-            ValueType::Category | ValueType::Text => Self::Category,
+            ValueType::Category => Self::Category,
+            ValueType::Text => Self::Text,
             ValueType::Time => Self::Time,
         }
     }

@@ -28,6 +28,20 @@ pub const CLASSES: Limit = Limit { most: 100, unit: "classes" };
 pub const DEPTH: Limit = Limit { most: 100, unit: "steps in a row on one column" };
 /// The bins of the `bins` step.
 pub const BINS: Limit = Limit { most: 10_000, unit: "bins" };
+/// The text of an expression.
+pub const EXPRESSION_BYTES: Limit = Limit { most: 64 << 10, unit: "bytes (64 KiB) an expression" };
+/// Its operators and calls.
+pub const EXPRESSION_OPERATORS: Limit = Limit { most: 2000, unit: "operators and calls an expression" };
+/// How deep its parts lie inside each other.
+pub const EXPRESSION_DEPTH: Limit = Limit { most: 64, unit: "levels of nesting an expression" };
+/// Its regular expressions.
+pub const EXPRESSION_PATTERNS: Limit = Limit { most: 50, unit: "regular expressions an expression" };
+/// A pattern of `LIKE` or `regexp_extract`.
+pub const PATTERN_BYTES: Limit = Limit { most: 1024, unit: "bytes (1 KiB) a pattern" };
+/// A regular expression once it is compiled.
+pub const COMPILED_PATTERN_BYTES: Limit = Limit { most: 1 << 20, unit: "bytes (1 MiB) a compiled pattern" };
+/// The result of `||`.
+pub const BUILT_TEXT_BYTES: Limit = Limit { most: 64 << 10, unit: "bytes (64 KiB) a text that `||` builds" };
 /// A request id.
 pub const REQUEST_ID_BYTES: Limit = Limit { most: 256, unit: "bytes a request id" };
 /// A version's source and labels together.

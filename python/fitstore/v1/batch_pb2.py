@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/batch.proto\x12\x0b\x66itstore.v1\"@\n\x05\x42\x61tch\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.fitstore.v1.Column\x12\x11\n\tarrow_ipc\x18\x02 \x01(\x0c\"r\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64oubles\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x03\x12\x0f\n\x07strings\x18\x04 \x03(\t\x12\x10\n\x08\x62ooleans\x18\x05 \x03(\x08\x12\x14\n\x0cmissing_rows\x18\x06 \x03(\r\"J\n\x08\x46\x65\x61tures\x12\r\n\x05names\x18\x01 \x03(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06values\x18\x03 \x03(\x01\x12\x11\n\tarrow_ipc\x18\x04 \x01(\x0c\";\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x04type\x18\x02 \x01(\x0e\x32\x16.fitstore.v1.ValueType*l\n\tValueType\x12\x1a\n\x16VALUE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11VALUE_TYPE_NUMBER\x10\x01\x12\x17\n\x13VALUE_TYPE_CATEGORY\x10\x02\x12\x13\n\x0fVALUE_TYPE_TIME\x10\x03\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/batch.proto\x12\x0b\x66itstore.v1\"@\n\x05\x42\x61tch\x12$\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x13.fitstore.v1.Column\x12\x11\n\tarrow_ipc\x18\x02 \x01(\x0c\"r\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x64oubles\x18\x02 \x03(\x01\x12\x10\n\x08integers\x18\x03 \x03(\x03\x12\x0f\n\x07strings\x18\x04 \x03(\t\x12\x10\n\x08\x62ooleans\x18\x05 \x03(\x08\x12\x14\n\x0cmissing_rows\x18\x06 \x03(\r\"J\n\x08\x46\x65\x61tures\x12\r\n\x05names\x18\x01 \x03(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06values\x18\x03 \x03(\x01\x12\x11\n\tarrow_ipc\x18\x04 \x01(\x0c\"K\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x04type\x18\x02 \x01(\x0e\x32\x16.fitstore.v1.ValueType\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t*\x81\x01\n\tValueType\x12\x1a\n\x16VALUE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11VALUE_TYPE_NUMBER\x10\x01\x12\x17\n\x13VALUE_TYPE_CATEGORY\x10\x02\x12\x13\n\x0fVALUE_TYPE_TIME\x10\x03\x12\x13\n\x0fVALUE_TYPE_TEXT\x10\x04\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,8 +32,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fitstore.v1.batch_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001'
-  _globals['_VALUETYPE']._serialized_start=359
-  _globals['_VALUETYPE']._serialized_end=467
+  _globals['_VALUETYPE']._serialized_start=376
+  _globals['_VALUETYPE']._serialized_end=505
   _globals['_BATCH']._serialized_start=40
   _globals['_BATCH']._serialized_end=104
   _globals['_COLUMN']._serialized_start=106
@@ -41,5 +41,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FEATURES']._serialized_start=222
   _globals['_FEATURES']._serialized_end=296
   _globals['_INPUT']._serialized_start=298
-  _globals['_INPUT']._serialized_end=357
+  _globals['_INPUT']._serialized_end=373
 # @@protoc_insertion_point(module_scope)

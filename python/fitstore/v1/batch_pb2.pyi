@@ -32,7 +32,9 @@ class _ValueTypeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enum
     VALUE_TYPE_CATEGORY: _ValueType.ValueType  # 2
     """As categories."""
     VALUE_TYPE_TIME: _ValueType.ValueType  # 3
-    """As times that order the rows."""
+    """As times: dates, timestamps, or text in ISO 8601 or in the column's `format`."""
+    VALUE_TYPE_TEXT: _ValueType.ValueType  # 4
+    """As text, exactly as it is written."""
 
 class ValueType(_ValueType, metaclass=_ValueTypeEnumTypeWrapper):
     """How a column is read."""
@@ -44,7 +46,9 @@ VALUE_TYPE_NUMBER: ValueType.ValueType  # 1
 VALUE_TYPE_CATEGORY: ValueType.ValueType  # 2
 """As categories."""
 VALUE_TYPE_TIME: ValueType.ValueType  # 3
-"""As times that order the rows."""
+"""As times: dates, timestamps, or text in ISO 8601 or in the column's `format`."""
+VALUE_TYPE_TEXT: ValueType.ValueType  # 4
+"""As text, exactly as it is written."""
 global___ValueType = ValueType
 
 @typing.final
@@ -169,16 +173,20 @@ class Input(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     TYPE_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The column's name."""
     type: global___ValueType.ValueType
     """How it is read."""
+    format: builtins.str
+    """For times, the `strptime` pattern that is accepted beside ISO 8601, if there is one."""
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         type: global___ValueType.ValueType = ...,
+        format: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "type", b"type"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["format", b"format", "name", b"name", "type", b"type"]) -> None: ...
 
 global___Input = Input

@@ -15,6 +15,8 @@ pub struct Wanted {
     pub kept: Vec<String>,
     /// The spec's spellings of missing.
     pub missing: Vec<String>,
+    /// The times that have a `format`, which alone says how their text is read.
+    pub formatted: Vec<String>,
     /// Whether the training file wrote decimal commas.
     pub decimal_comma: bool,
     /// Reads every other column too, as numbers if it looks like them.

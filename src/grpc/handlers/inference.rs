@@ -1,5 +1,7 @@
 //! The Open Inference Protocol: other messages for the same transform, journal and statistics.
 
+use std::collections::HashSet;
+
 use fitstore_core::error::Reason;
 use fitstore_core::frame::ValueType;
 use fitstore_core::limits;
@@ -83,11 +85,13 @@ impl GrpcInferenceService for Handlers {
 fn metadata(VersionSignature { listing, inputs, features, .. }: &VersionSignature) -> oip::ModelMetadataResponse {
     let tensor =
         |name: &str, datatype: &str, shape| TensorMetadata { name: name.into(), datatype: datatype.into(), shape };
-    // A column that is read both ways is listed once, as text, which loses nothing.
+    // A column that is read in several ways is listed once, as text, which loses nothing.
     let texts: Vec<&String> =
         inputs.iter().filter(|(_, kind)| *kind != ValueType::Number).map(|(name, _)| name).collect();
+    let mut listed = HashSet::new();
     let input = |(name, kind): &(String, ValueType)| match kind {
-        ValueType::Number if texts.contains(&name) => None,
+        _ if !listed.insert(name.clone()) => None,
+        ValueType::Number if texts.contains(&name) => Some(tensor(name, "BYTES", vec![-1])),
         ValueType::Number => Some(tensor(name, "FP64", vec![-1])),
         _ => Some(tensor(name, "BYTES", vec![-1])),
     };

@@ -6,6 +6,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::exchange::{Handlers, Reply, open, unary};
+use crate::grpc::convert;
 use crate::grpc::pb::{self, transform_service_server::TransformService};
 use crate::service::{Admitted, TransformOrder, Transforming, VersionSignature, Work, to};
 
@@ -52,13 +53,14 @@ impl TransformService for Handlers {
 
     async fn get_signature(&self, request: Request<pb::GetSignatureRequest>) -> Reply<pb::GetSignatureResponse> {
         unary(request, |work: Work<to::GetSignature>, request| {
-            let VersionSignature { listing, inputs, features, missing } = work.signature(&request.reference)?;
+            let VersionSignature { listing, inputs, time_formats, features, missing } =
+                work.signature(&request.reference)?;
             let record = &listing.version.record;
             Ok(pb::GetSignatureResponse {
                 pipeline: record.pipeline.clone(),
                 version: record.number,
                 digest: record.digest.to_string(),
-                inputs: inputs.into_iter().map(Into::into).collect(),
+                inputs: convert::inputs(inputs, &time_formats),
                 features: features.iter().cloned().collect(),
                 source_fingerprint: record.lineage.source_fingerprint.clone(),
                 labels_used: record.labels_used().to_vec(),

@@ -2,6 +2,7 @@
 
 use fitstore_core::error::Result;
 use fitstore_core::frame::{FeatureNames, ValueType};
+use fitstore_core::spec::TimeFormats;
 use fitstore_core::transform::FeatureTrace;
 
 use super::describe::Listing;
@@ -13,6 +14,8 @@ pub struct VersionSignature {
     pub listing: Listing,
     /// The columns that a transform needs. One that is read in two ways is here twice.
     pub inputs: Vec<(String, ValueType)>,
+    /// How its times are written.
+    pub time_formats: TimeFormats,
     /// The features, in order.
     pub features: FeatureNames,
     /// The spellings of missing that the spec adds.
@@ -27,6 +30,7 @@ impl Work<to::GetSignature> {
         Ok(VersionSignature {
             listing: Listing::of(self.registry(), version),
             inputs: plan.columns(),
+            time_formats: plan.time_formats().clone(),
             features: plan.names().clone(),
             missing: plan.fit().spec().missing_spellings(),
         })

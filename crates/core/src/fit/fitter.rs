@@ -155,7 +155,8 @@ impl Fitter {
             column.append(&texts, spill)
         });
         let times = times.par_iter_mut().zip(&graph.inputs[Time]).map(|(column, input)| {
-            column.append(read_times(cells(&input.name), missing).map_err(|error| blame(input, error))?, spill)
+            let times = read_times(cells(&input.name), missing, self.blueprint.time_formats().of(&input.name));
+            column.append(times.map_err(|error| blame(input, error))?, spill)
         });
         let orders = self
             .orders

@@ -23,7 +23,8 @@ impl OrderColumn {
         let column = |(step, order): (usize, &Order)| {
             let Order::Column(name) = order else { return None };
             let input = Input { name: name.clone(), step, made_from: None, had_leading_zeros: false };
-            Some(Self { input, reader: OrderReader::default(), keys: Vec::new() })
+            let reader = OrderReader::new(blueprint.time_formats().of(name).cloned());
+            Some(Self { input, reader, keys: Vec::new() })
         };
         blueprint.orders().into_iter().filter_map(column).collect()
     }

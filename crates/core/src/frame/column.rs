@@ -46,6 +46,16 @@ impl Default for Column<'_> {
 }
 
 impl Column<'_> {
+    /// How many rows it has.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Categories(codes, _) => codes.len(),
+            Self::Texts(texts) => texts.rows(),
+            Self::Times(times) => times.len(),
+        }
+    }
+
     /// Its numbers.
     #[inline]
     pub fn numbers(&self) -> &[f64] {

@@ -7,6 +7,8 @@ use super::missing::Missing;
 use super::numbers::parse_number;
 use super::repeats::{Repeats, read_each_value_once};
 use super::time::Time;
+use super::time_format::TimeFormat;
+use super::times::read_time;
 use crate::error::{Error, Reason, Result};
 
 /// A key that orders times exactly: the nearest float, then what rounding to it lost.
@@ -17,9 +19,15 @@ pub type OrderKey = [i64; 2];
 #[derive(Debug, Default)]
 pub struct OrderReader {
     holds_dates: Option<bool>,
+    format: Option<TimeFormat>,
 }
 
 impl OrderReader {
+    /// For a column whose dates may be in this `format`. It then holds no numbers.
+    pub fn new(format: Option<TimeFormat>) -> Self {
+        Self { holds_dates: None, format }
+    }
+
     /// The time of every row in `array`.
     pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<OrderKey>> {
         if Repeats::are_in(array.data_type()) {
@@ -40,14 +48,14 @@ impl OrderReader {
         if number.is_some_and(|x| x.is_nan() || missing.numbers().contains(&x)) {
             return Err(no_time());
         }
-        let time = match number.filter(|x| x.is_finite()) {
+        let time = match number.filter(|x| x.is_finite() && self.format.is_none()) {
             Some(number) => text.parse().map_or_else(|_| [ordered(number), 0], from_integer),
-            None => Time::parse(text)
+            None => read_time(text, self.format.as_ref())
                 .and_then(Time::since_epoch)
                 .map(|since_epoch| from_integer(since_epoch.as_nanos()))
                 .ok_or_else(|| invalid("is not a time").remedy("Use a number, or ISO 8601 such as 2026-03-31T14:00"))?,
         };
-        if *self.holds_dates.get_or_insert(number.is_none()) != number.is_none() {
+        if self.format.is_none() && *self.holds_dates.get_or_insert(number.is_none()) != number.is_none() {
             return Err(invalid("mixes numbers and dates in one column").remedy("Write every time the same way"));
         }
         Ok(time)

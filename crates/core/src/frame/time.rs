@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 pub(super) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -35,6 +36,12 @@ impl Time {
         (self != Self::MISSING).then(|| SignedDuration::new(self.second, self.nanosecond))
     }
 
+    /// The second since 1970 began that it falls in. `None` if it is missing.
+    #[inline]
+    pub fn second(self) -> Option<i64> {
+        (self != Self::MISSING).then(|| self.second - i64::from(self.nanosecond < 0))
+    }
+
     /// What a clock in UTC reads then, or the time's own clock if it has no offset. `None` if it is missing.
     pub fn clock(self) -> Option<DateTime> {
         self.since_epoch().map(|since_epoch| EPOCH.saturating_add(since_epoch))
@@ -45,17 +52,24 @@ impl Time {
         self.form == Self::WITH_OFFSET
     }
 
-    pub(super) fn without_offset(since_epoch: SignedDuration) -> Self {
+    pub(crate) fn without_offset(since_epoch: SignedDuration) -> Self {
         Self { form: Self::WITHOUT_OFFSET, ..Self::instant(since_epoch) }
     }
 
     /// An ISO 8601 date or time. The name of a zone is no use without its offset.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let pieces = Pieces::parse(text).ok()?;
-        let on_its_clock = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(EPOCH);
-        match pieces.to_numeric_offset() {
-            Some(offset) => Some(Self::instant(on_its_clock - SignedDuration::from_secs(offset.seconds().into()))),
-            None => pieces.time_zone_annotation().is_none().then(|| Self::without_offset(on_its_clock)),
+        let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let offset = pieces.to_numeric_offset();
+        (offset.is_some() || pieces.time_zone_annotation().is_none()).then(|| Self::at(clock, offset))
+    }
+
+    /// The time at which a clock with this `offset`, if it is known, reads so.
+    pub(super) fn at(clock: DateTime, offset: Option<Offset>) -> Self {
+        let on_its_clock = clock.duration_since(EPOCH);
+        match offset {
+            Some(offset) => Self::instant(on_its_clock - SignedDuration::from_secs(offset.seconds().into())),
+            None => Self::without_offset(on_its_clock),
         }
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ancestry::{Ancestry, encodes_labels};
+use super::time_formats::TimeFormats;
 use super::written::Spec;
 use crate::error::{Error, Reason, Result};
 use crate::frame::{ValueType, loose_name};
@@ -90,18 +91,51 @@ pub struct Blueprint {
     /// The latest variable of each name that a step wrote, in the order first written.
     written: Vec<usize>,
     latest: HashMap<String, Latest>,
+    /// The names in `latest`, by their loose form.
+    spellings: HashMap<String, Vec<String>>,
+    /// The variables that `drop` has taken out of the features.
+    dropped: HashSet<usize>,
+    /// The columns of the batch that a first wiring found to be read as numbers or as times.
+    quantities: HashMap<String, ValueType>,
+    time_formats: TimeFormats,
 }
 
 impl Blueprint {
     /// Checks and wires `spec`.
     pub fn new(spec: Spec) -> Result<Self> {
-        let mut this =
-            Self { spec, variables: vec![], tasks: vec![], needs: vec![], written: vec![], latest: HashMap::new() };
+        let first = Self::wired(spec, HashMap::new())?;
+        // A step that can read a column as any type falls back on text, unless it hears of a better one.
+        if first.inputs().all(|(link, _)| link.kind != ValueType::Text) {
+            return Ok(first);
+        }
+        let quantities = first.inputs().filter(|(link, _)| matches!(link.kind, ValueType::Number | ValueType::Time));
+        let quantities = quantities.map(|(link, _)| (first.variables[link.variable].name.clone(), link.kind)).collect();
+        Self::wired(first.spec, quantities)
+    }
+
+    fn wired(spec: Spec, quantities: HashMap<String, ValueType>) -> Result<Self> {
+        let mut this = Self {
+            time_formats: TimeFormats::new(&spec)?,
+            spec,
+            variables: Vec::new(),
+            tasks: Vec::new(),
+            needs: Vec::new(),
+            written: Vec::new(),
+            latest: HashMap::new(),
+            spellings: HashMap::new(),
+            dropped: HashSet::new(),
+            quantities,
+        };
         for step in 0..this.spec.steps.len() {
             this.wire(step).map_err(|error| this.spec.blame(step, error))?;
         }
         if this.features().next().is_none() {
-            return Err(invalid("no step writes a feature").remedy("Add an encoder that reads the crossed column"));
+            return Err(match this.dropped.is_empty() {
+                true => {
+                    invalid("no step writes a feature").remedy("Add an encoder, which turns categories into numbers")
+                }
+                false => invalid("every feature is dropped").remedy("Keep at least one"),
+            });
         }
         Ok(this)
     }
@@ -109,6 +143,11 @@ impl Blueprint {
     /// The spec.
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    /// How the columns that are read as times are written.
+    pub fn time_formats(&self) -> &TimeFormats {
+        &self.time_formats
     }
 
     /// Every column of the batch that fitting reads, and how. A column that is read in two ways is
@@ -157,7 +196,8 @@ impl Blueprint {
 
     /// The variables that hold features, in output order.
     pub(crate) fn features(&self) -> impl Iterator<Item = usize> {
-        self.written.iter().copied().filter(|&at| self.variables[at].content.kind() == Some(ValueType::Number))
+        let is_number = |&at: &usize| self.variables[at].content.kind() == Some(ValueType::Number);
+        self.written.iter().copied().filter(is_number).filter(|at| !self.dropped.contains(at))
     }
 
     fn wire(&mut self, step: usize) -> Result<()> {
@@ -176,8 +216,33 @@ impl Blueprint {
             }
             self.tasks.push(task);
         }
+        needs.drops.iter().try_for_each(|name| self.drop_feature(name).map_err(|error| error.in_column(name)))?;
         self.needs.push(needs);
         Ok(())
+    }
+
+    fn drop_feature(&mut self, name: &str) -> Result<()> {
+        let Some(latest) = self.latest.get(name) else {
+            self.check_is_whole(name)?;
+            return Err(invalid("no earlier step reads or writes it")
+                .remedy("Correct the name, or leave it out: a column that no step names is never a feature"));
+        };
+        self.dropped.insert(latest.variable);
+        Ok(())
+    }
+
+    fn spelling_of(&self, name: &str) -> Option<String> {
+        if self.latest.contains_key(name) {
+            return Some(name.to_owned());
+        }
+        let [only] = &self.spellings.get(&loose_name(name))?[..] else { return None };
+        Some(only.clone())
+    }
+
+    fn set_latest(&mut self, name: &str, latest: Latest) {
+        if self.latest.insert(name.to_owned(), latest).is_none() {
+            self.spellings.entry(loose_name(name)).or_default().push(name.to_owned());
+        }
     }
 
     /// The variable that `task` writes for the name at `place` in its `signature`.
@@ -213,6 +278,9 @@ impl Blueprint {
             columns: &columns,
             suffix: common.suffix.as_deref().unwrap_or_default(),
             target: self.spec.target.as_ref().map(|target| target.kind),
+            target_column: self.spec.target_column(),
+            spelling_of: &|name| self.spelling_of(name),
+            read_elsewhere: &|name| self.quantities.get(name).copied(),
             type_of: &|name| self.content_of(name)?.kind(),
             depends_on_labels: &|name| self.named(name).is_some_and(|variable| variable.ancestry.labels),
         })?;
@@ -264,7 +332,7 @@ impl Blueprint {
 
         if !self.latest.contains_key(name) {
             self.check_new_input(name)?;
-            self.latest.insert(name.clone(), Latest { variable: self.variables.len(), place: None });
+            self.set_latest(name, Latest { variable: self.variables.len(), place: None });
             let ancestry = Ancestry::default();
             self.variables.push(Variable {
                 name: name.clone(),
@@ -302,6 +370,10 @@ impl Blueprint {
         if self.spec.target_column().is_some_and(|target| loose_name(target) == loose_name(name)) {
             return Err(invalid("the target cannot be a feature").remedy("Take it out of `columns`"));
         }
+        self.check_is_whole(name)
+    }
+
+    fn check_is_whole(&self, name: &str) -> Result<()> {
         let is_expanded = |whole: &&str| self.content_of(whole) == Some(Content::Features);
         match name.match_indices('=').map(|(at, _)| &name[..at]).find(is_expanded) {
             Some(whole) => Err(invalid("it is one of several features of a column")
@@ -327,7 +399,7 @@ impl Blueprint {
             self.written.len() - 1
         });
         self.written[place] = variable;
-        self.latest.insert(written.name.clone(), Latest { variable, place: Some(place) });
+        self.set_latest(&written.name, Latest { variable, place: Some(place) });
         self.variables.push(written);
         variable
     }

@@ -3,10 +3,12 @@
 mod ancestry;
 mod blueprint;
 mod starter;
+mod time_formats;
 mod written;
 
 pub use blueprint::Blueprint;
 pub(crate) use blueprint::{Task, Wire};
 pub use starter::Starter;
+pub use time_formats::TimeFormats;
 pub use written::Spec;
 pub(crate) use written::{FoldsSpec, TargetSpec, Unseen};

@@ -13,6 +13,12 @@ pub struct Scope<'a> {
     pub suffix: &'a str,
     /// The target's type, if there is a target.
     pub target: Option<TargetType>,
+    /// The target's column, if there is a target.
+    pub target_column: Option<&'a str>,
+    /// How earlier steps spell a name, if they have it or just one that differs only by case.
+    pub spelling_of: &'a dyn Fn(&str) -> Option<String>,
+    /// Whether any step, earlier or later, reads a column of the batch as numbers or as times.
+    pub read_elsewhere: &'a dyn Fn(&str) -> Option<ValueType>,
     /// The type that an earlier step gave a name. `None` for a column of the batch, which can be
     /// read as any type.
     pub type_of: &'a dyn Fn(&str) -> Option<ValueType>,
@@ -134,6 +140,8 @@ pub struct Needs {
     pub order: Option<Order>,
     /// Categories that its first column must have codes for, even if no training row has them.
     pub categories: Vec<Category>,
+    /// Names that are no longer features, though later steps can still read them.
+    pub drops: Vec<String>,
 }
 
 /// An order for the training rows.

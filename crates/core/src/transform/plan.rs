@@ -16,11 +16,11 @@ use super::stages::Stage;
 use crate::error::{Reason, Result, first_error};
 use crate::frame::ValueType::{Category, Number, Text, Time};
 use crate::frame::{
-    CategoryReader, CellRules, Coded, Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING, Missing,
-    PerType, Respeller, Texts, ValueType, cell_text, header, read_categories, read_numbers, read_texts, read_times,
-    refuse_typed_numbers,
+    self, CategoryReader, CellRules, Coded, Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING,
+    Missing, PerType, Respeller, Texts, ValueType, cell_text, header, read_categories, read_numbers, read_texts,
+    read_times, refuse_typed_numbers,
 };
-use crate::spec::Unseen;
+use crate::spec::{TimeFormats, Unseen};
 
 /// A fit with everything that does not depend on the batch worked out. Inputs that no feature
 /// depends on are neither required nor read.
@@ -32,6 +32,7 @@ pub struct Plan {
     /// For each category input that is read from the batch, if the fit's rules match other spellings.
     respellers: Vec<Option<Respeller>>,
     misses: MissCounter,
+    time_formats: TimeFormats,
     columns: ColumnSet,
     /// The place in `columns` of each input that a batch must have.
     places: PerType<Vec<Option<usize>>>,
@@ -93,6 +94,7 @@ impl Plan {
             missing: Missing::under(fit.cell_rules, &fit.spec.missing),
             respellers: places[Category].iter().enumerate().map(respeller).collect(),
             misses: MissCounter::new(&fit),
+            time_formats: TimeFormats::new(&fit.spec)?,
             schedule: Schedule::given(held),
             fit,
             names,
@@ -125,6 +127,11 @@ impl Plan {
         let of_kind =
             |kind| self.places[kind].iter().flatten().map(move |&at| (self.columns.names()[at].clone(), kind));
         ValueType::ALL.into_iter().flat_map(of_kind).collect()
+    }
+
+    /// How the columns that are read as times are written.
+    pub fn time_formats(&self) -> &TimeFormats {
+        &self.time_formats
     }
 
     /// Computes the features of `batch`. A row's do not depend on the other rows.
@@ -185,13 +192,17 @@ impl Plan {
             for (at, cells) in (0..self.places[kind].len()).filter_map(|at| Some((at, cells(kind, at)?))) {
                 let column = match kind {
                     Text => self.read_text(at, cells).map(|texts| Column::Texts(Cow::Owned(texts))),
-                    _ => read_times(cells, &self.missing).map(|times| Column::Times(times.into())),
+                    _ => self.read_time(at, cells).map(|times| Column::Times(times.into())),
                 };
                 read.others.insert(ValueId::Input(kind, at), column.map_err(|error| blame(kind, at, error))?);
             }
         }
         self.stages.iter().try_for_each(|stage| self.make_category(stage, &mut read))?;
         Ok(read)
+    }
+
+    fn read_time(&self, at: usize, cells: &dyn Array) -> Result<Vec<frame::Time>> {
+        read_times(cells, &self.missing, self.time_formats.of(&self.fit.graph.inputs[Time][at].name))
     }
 
     fn read_text(&self, at: usize, cells: &dyn Array) -> Result<Texts> {

@@ -214,6 +214,23 @@ let after = training(&fit(&spec, &relabelled(&train, row)));
     }
 
     #[test]
+    fn a_label_never_reaches_its_own_features_through_the_steps_around_an_encoding(seed: u64, row in 0..60usize) {
+        let spec = spec("continuous", &json!([
+            {"kind": "date", "columns": ["when"], "parts": ["weekday"]},
+            {"kind": "expr", "name": "key", "sql": "when_weekday || '/' || (d > 1)"},
+            {"kind": "target", "columns": ["key", "when_weekday"]},
+            {"kind": "lookup", "columns": ["d"], "table": {"1": 2}, "default": 1},
+            {"kind": "expr", "name": "product", "sql": "(key - when_weekday) * d"},
+            {"kind": "drop", "columns": ["key"]},
+        ]));
+        let train = rows(seed, 60, "continuous");
+        let before = training(&fit(&spec, &train));
+        let after = training(&fit(&spec, &relabelled(&train, row)));
+        prop_assert_eq!(bits(&after[row..=row]), bits(&before[row..=row]));
+        prop_assert_ne!(bits(&after), bits(&before));
+    }
+
+    #[test]
     fn a_label_never_reaches_its_own_expanding_features(seed: u64, row in 0..60usize) {
         for (target, order) in TARGETS.iter().flat_map(|target| [json!("shuffle"), json!("rows"), json!({"column": "time"})].map(|order| (target, order))) {
             let step = json!({"kind": "target", "columns": ["c", "d"], "scheme": "expanding", "order": order, "smoothing": 2, "prior": 0.5});

@@ -38,6 +38,13 @@ pub fn product_subjects() -> Vec<Value> {
     let before_lasso =
         [json!({"kind": "impute", "columns": ["a", "b", "signal"]}), json!({"kind": "target", "columns": ["c"]})];
     let chains = [
+        json!([{"kind": "date", "columns": ["when"]}, {"kind": "target", "columns": ["when_weekday"]}]),
+        json!([{"kind": "date", "columns": ["when"], "parts": ["day", "epoch"], "cyclic": true, "zone": "America/New_York", "format": "%d.%m.%Y"}, {"kind": "drop", "columns": ["when_day"]}]),
+        json!([{"kind": "expr", "name": "a", "sql": "ln(a) / nullif(b - 1001, 0)"}, {"kind": "impute", "columns": ["a"]}]),
+        json!([{"kind": "expr", "name": "e", "sql": "upper(right(c, 1)) || '-' || CAST(d AS INTEGER)"}, {"kind": "frequency", "columns": ["e"]}, {"kind": "expr", "name": "f", "sql": "e * signal"}]),
+        json!([{"kind": "expr", "name": "e", "sql": "CASE WHEN a IS NULL THEN date_diff('hour', '2026-03-01', \"when\") ELSE CAST(regexp_extract(c, '\\d+') AS DOUBLE) END"}]),
+        json!([{"kind": "lookup", "columns": ["c", "d"], "table": {"1": 5, "": -1, "9": 2, "범주 number 0": 7}, "default": 0}]),
+        json!([{"kind": "lookup", "columns": ["d"], "table": {"0": [1, 2], "3": [3, 4]}, "names": ["x", "y"]}, {"kind": "impute", "columns": ["d"]}]),
         json!([{"kind": "bins", "columns": ["a"]}, {"kind": "cross", "columns": ["a", "c"], "name": "ac"}, {"kind": "target", "columns": ["ac"]}]),
         json!([{"kind": "onehot", "columns": ["d"], "suffix": "_hot"}, {"kind": "standard", "columns": ["d_hot"]}, {"kind": "frequency", "columns": ["d"]}]),
         json!([before_lasso[0], before_lasso[1], {"kind": "lasso"}]),

@@ -1,0 +1,68 @@
+//! The operations that take values of any type: testing, comparing, choosing and refusing.
+
+use std::cmp::Ordering;
+
+use super::lanes::{map, select, slices, text_at, truths, zip};
+use super::numbers::truth;
+use crate::error::{Reason, Result};
+use crate::frame::{Column, Time};
+
+pub fn is_null(column: &Column<'_>, rows: usize) -> Column<'static> {
+    match column {
+        Column::Numbers(numbers) => map(numbers, |x| f64::from(x.is_nan())),
+        Column::Times(times) => truths(rows, |row| Some(times[row] == Time::MISSING)),
+        texts => {
+            let text = text_at(texts);
+            truths(rows, |row| Some(text(row).is_none()))
+        }
+    }
+}
+
+/// Whether `left` is in this `order` to `right`, which is either less or equal. Text is compared by its bytes.
+pub fn compare(left: &Column<'_>, order: Ordering, right: &Column<'_>, rows: usize) -> Column<'static> {
+    match left {
+        Column::Numbers(left) if order.is_lt() => zip(left, right.numbers(), |x, y| truth(x, y, x < y)),
+        Column::Numbers(left) => zip(left, right.numbers(), |x, y| truth(x, y, x == y)),
+        Column::Times(left) => {
+            let right = right.times();
+            truths(rows, |row| Some(left[row].since_epoch()?.cmp(&right[row].since_epoch()?) == order))
+        }
+        _ => {
+            let left = text_at(left);
+            let right = text_at(right);
+            truths(rows, |row| Some(left(row)?.cmp(right(row)?) == order))
+        }
+    }
+}
+
+/// `then` where `condition` holds, and `otherwise` where it is false or missing.
+pub fn choose(condition: &[f64], then: &Column<'_>, otherwise: &Column<'_>) -> Column<'static> {
+    let side = |row: usize| usize::from(condition[row] == 1.0);
+    match then {
+        Column::Numbers(then) => select(condition, then, otherwise.numbers()),
+        Column::Times(then) => {
+            let sides = [otherwise.times(), then];
+            Column::Times((0..condition.len()).map(|row| sides[side(row)][row]).collect())
+        }
+        _ => {
+            let sides = [text_at(otherwise), text_at(then)];
+            slices(condition.len(), |row| sides[side(row)](row))
+        }
+    }
+}
+
+/// `result`, unless a row `is_refused` because its `operand` could not be cast to `wanted`.
+pub fn refuse(is_refused: &[f64], operand: &Column<'_>, result: &Column<'_>, wanted: &str) -> Result<Column<'static>> {
+    let Some(row) = is_refused.iter().position(|&truth| truth == 1.0) else {
+        return Ok(match result {
+            Column::Times(times) => Column::Times(times.to_vec().into()),
+            numbers => Column::Numbers(numbers.numbers().to_vec().into()),
+        });
+    };
+    let value = match operand {
+        Column::Numbers(numbers) => zmij::Buffer::new().format(numbers[row]).to_owned(),
+        texts => text_at(texts)(row).unwrap_or_default().to_owned(),
+    };
+    let error = Reason::InvalidValue.because(format_args!("is not {wanted}")).with_value(value).at_row(row);
+    Err(error.remedy("Correct it, or use TRY_CAST, which makes it missing"))
+}

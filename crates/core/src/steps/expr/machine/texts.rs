@@ -1,0 +1,111 @@
+//! Functions of text. Positions and lengths count Unicode code points.
+
+use std::ops::Range;
+
+use super::lanes::{present, text_at, written};
+use crate::error::Result;
+use crate::frame::Column;
+use crate::limits;
+
+/// A position or a count: the nearest integer, small enough that sums of a few cannot overflow.
+pub fn whole(number: f64) -> Option<i64> {
+    const FAR: i64 = 1 << 60;
+    let number = present(number)?;
+    let truncated = number as i64;
+    Some(if truncated as f64 == number { truncated } else { number.round_ties_even() as i64 }.clamp(-FAR, FAR))
+}
+
+pub fn length(text: &str) -> i64 {
+    (if text.is_ascii() { text.len() } else { text.chars().count() }) as i64
+}
+
+/// The first `count` characters, or if it is negative, all but so many last ones.
+pub fn left(text: &str, count: i64) -> &str {
+    cut(text, |length| 0..if count < 0 { length + count } else { count })
+}
+
+/// The last `count` characters, or if it is negative, all but so many first ones.
+pub fn right(text: &str, count: i64) -> &str {
+    cut(text, |length| (if count < 0 { -count } else { length - count })..length)
+}
+
+/// The characters from `position` on, where 1 is the first and −1 the last. A negative `count`
+/// takes those before it.
+pub fn substring(text: &str, position: i64, count: Option<i64>) -> &str {
+    cut(text, |length| {
+        let start = if position < 0 { length + position } else { position - 1 };
+        let end = count.map_or(length.max(start), |count| start + count);
+        start.min(end)..start.max(end)
+    })
+}
+
+/// The characters of `text` that lie in the range which `span` gives for its length.
+#[inline]
+fn cut(text: &str, span: impl FnOnce(i64) -> Range<i64>) -> &str {
+    let length = length(text);
+    let Range { start, end } = span(length);
+    let byte = |position: i64| match position.clamp(0, length) as usize {
+        position if length as usize == text.len() => position,
+        position => text.char_indices().nth(position).map_or(text.len(), |(byte, _)| byte),
+    };
+    &text[byte(start)..byte(end.max(start))]
+}
+
+/// The part at `position` between the `separator`s, where 1 is the first and −1 the last. With no
+/// separator, each character is a part.
+pub fn split_part<'t>(text: &'t str, separator: &str, position: i64) -> &'t str {
+    fn pick<'t>(mut parts: impl Iterator<Item = &'t str> + Clone, position: i64) -> &'t str {
+        let place = if position < 0 { parts.clone().count() as i64 + position } else { position - 1 };
+        usize::try_from(place).ok().and_then(|place| parts.nth(place)).unwrap_or_default()
+    }
+    let mut characters = separator.chars();
+    match (characters.next(), characters.next()) {
+        (None, _) => substring(text, position, Some(1)),
+        (Some(only), None) => pick(text.split(only), position),
+        _ => pick(text.split(separator), position),
+    }
+}
+
+pub fn concatenate(left: &Column<'_>, right: &Column<'_>, rows: usize) -> Result<Column<'static>> {
+    let left = text_at(left);
+    let right = text_at(right);
+    let pairs = || (0..rows).map(|row| left(row).zip(right(row)));
+    for (row, pair) in pairs().enumerate() {
+        let bytes = pair.map_or(0, |(left, right)| left.len() + right.len());
+        limits::BUILT_TEXT_BYTES.check(bytes).map_err(|error| error.at_row(row).remedy("Shorten it with left()"))?;
+    }
+    Ok(written(pairs(), |(left, right), text| text.extend([left, right])))
+}
+
+/// Appends `text` in small letters. Each character becomes one other, whatever is beside it.
+pub fn lower(text: &str, into: &mut String) {
+    recase(text, into, str::make_ascii_lowercase, |char| char.to_lowercase().next().unwrap_or(char));
+}
+
+/// Appends `text` in capitals. Each character becomes one other, so `ß` is `ẞ` and not `SS`.
+pub fn upper(text: &str, into: &mut String) {
+    recase(text, into, str::make_ascii_uppercase, |char| {
+        let mut capitals = char.to_uppercase();
+        let shifted = |by| char::from_u32(u32::from(char) + by);
+        let capital = match char {
+            _ if capitals.len() == 1 => capitals.next(),
+            'ß' => Some('ẞ'),
+            // Greek letters with an iota below.
+            'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => shifted(8),
+            'ᾳ' | 'ῃ' | 'ῳ' => shifted(9),
+            _ => None,
+        };
+        capital.unwrap_or(char)
+    });
+}
+
+#[inline]
+fn recase(text: &str, into: &mut String, ascii: fn(&mut str), other: impl Fn(char) -> char) {
+    if text.is_ascii() {
+        let start = into.len();
+        into.push_str(text);
+        ascii(&mut into[start..]);
+    } else {
+        into.extend(text.chars().map(other));
+    }
+}
