@@ -17,7 +17,11 @@ def read_spec(spec: SpecLike) -> str | Spec:
     if isinstance(spec, Spec) or (isinstance(spec, str) and ("\n" in spec or spec.lstrip().startswith("{"))):
         return spec
     if isinstance(spec, str | os.PathLike):
-        return Path(spec).read_text(encoding="utf-8-sig")
+        text = Path(spec).read_text(encoding="utf-8-sig")
+        # The server, which sees no name, would take it for TOML.
+        if Path(spec).suffix.lower() == ".json" and not text.lstrip().startswith("{"):
+            raise InvalidInputError("the spec is not a JSON object: it must start with `{`", "INVALID_SPEC")
+        return text
     if not isinstance(spec, Mapping):
         raise TypeError(f"a spec is a dict, a path, TOML or JSON text or a Spec message, not {type(spec).__name__}")
     try:

@@ -1,4 +1,4 @@
-"""Transforms for asyncio programs. Arguments and results are those of the blocking client."""
+"""Transforms and tables for asyncio programs. Arguments and results are those of the blocking client."""
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sized
@@ -8,9 +8,11 @@ from typing import Any, Final, Self
 import grpc
 
 from fitstore._endpoint import Endpoint, StrPath
+from fitstore._table import Library, table_request, to_frame
 from fitstore._transform import Job
 from fitstore.errors import FitstoreError, LimitError, from_rpc_error
 from fitstore.results import Rows, Transformed
+from fitstore.v1.registry_pb2_grpc import RegistryServiceStub
 from fitstore.v1.transform_pb2 import GetSignatureRequest, TransformRequest
 from fitstore.v1.transform_pb2_grpc import TransformServiceStub
 
@@ -75,6 +77,19 @@ class AsyncClient:
                 features = len(result.names)
                 yield result
 
+    async def table(self, reference: str, column: str, *, step: int | None = None, library: Library = "pandas") -> Any:
+        """What a step learned for each category of `column`, as a frame with the commonest first."""
+        request = table_request(reference, column, step, library)
+        self._open()
+        call = self._registry.GetTable(request, **self._options(None))
+        try:
+            replies = [reply async for reply in call]
+        except grpc.aio.AioRpcError as error:
+            raise from_rpc_error(error, self._endpoint.address) from None
+        finally:
+            call.cancel()
+        return await asyncio.to_thread(to_frame, replies, library)
+
     async def close(self) -> None:
         """Close the channel, which cancels the calls in progress."""
         self._is_closed = True
@@ -107,6 +122,7 @@ class AsyncClient:
                 else grpc.aio.insecure_channel(endpoint.address, options)
             )
             self._transforms: Any = TransformServiceStub(self._channel)
+            self._registry: Any = RegistryServiceStub(self._channel)
 
     def _options(self, timeout: float | None) -> dict[str, Any]:
         return {"timeout": self._endpoint.timeout if timeout is None else timeout, "metadata": self._metadata}

@@ -64,3 +64,10 @@ def test_errors_keep_their_reason(address, tmp_path, rows):
     assert caught.value.reason == "COLUMN_MISMATCH"
     with pytest.raises(fitstore.UnavailableError):
         on(f"unix:{tmp_path}/absent.sock", use)
+
+
+def test_a_table(client, address):
+    table = on(address, lambda aio: aio.table("churn@prod", "city"))
+    pd.testing.assert_frame_equal(table, client.table("churn@prod", "city"))
+    with pytest.raises(fitstore.InvalidInputError, match='"city", "plan"'):
+        on(address, lambda aio: aio.table("churn@prod", "age"))

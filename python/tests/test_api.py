@@ -215,3 +215,29 @@ def test_a_repair_skips_numbers_only_if_the_store_was_restored(tmp_path):
         assert scaler(client, "scale", 2).version == 2
         client.repair(restored=True)
         assert scaler(client, "scale", 3).version > 3
+
+
+def test_a_table_is_a_frame_of_what_is_served(client):
+    table = client.table("churn@prod", "city")
+    groups = churn().groupby("city")["churned"]
+    assert dict(zip(table["category"], table["count"], strict=True)) == groups.size().to_dict()
+    served = client.transform("churn@prod", churn().head(len(table)).assign(city=table["category"])).features
+    assert served["city"].tolist() == table["encoding"].tolist()
+    assert client.table("churn@prod", "city", library="polars").to_dict(as_series=False) == table.to_dict("list")
+    assert client.table("churn@prod", "city", library="pyarrow").to_pydict() == table.to_dict("list")
+
+
+def test_labels_that_a_repeated_fit_cannot_keep_are_a_warning(client, name):
+    client.fit(name, churn(), CHURN_SPEC, labels={"run": "1"})
+    with pytest.warns(UserWarning, match="run=2"):
+        assert dict(client.fit(name, churn(), CHURN_SPEC, labels={"run": "2"}).details.labels) == {"run": "1"}
+    client.resmooth(f"{name}@1", smoothing=3)
+    with pytest.warns(UserWarning, match="run=3"):
+        client.resmooth(f"{name}@1", smoothing=3, labels={"run": "3"})
+
+
+@pytest.mark.parametrize("text", ['"steps": []}', "[]", ""])
+def test_a_mistake_in_a_json_file_is_a_json_error(client, name, tmp_path, text):
+    (tmp_path / "spec.json").write_text(text)
+    with pytest.raises(fitstore.InvalidInputError, match="JSON"):
+        client.fit(name, churn(), tmp_path / "spec.json")

@@ -2,10 +2,11 @@
 
 import grpc
 import numpy as np
+import pandas as pd
 import pytest
 import tritonclient.grpc as triton
 from customers import ROWS, fit_customers, tensors, triton_inputs
-from support import bits, step
+from support import bits, mean_of_y, step
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException
 
@@ -111,3 +112,17 @@ def test_a_bad_request_is_explained_and_not_journalled(client, server, name, cha
         server.infer("model", triton_inputs(tensors() | changes), request_id=name, **options)
     assert caught.value.status() == f"StatusCode.{code}"
     assert list(client.audit(request_id=name)) == []
+
+
+@pytest.mark.parametrize("null", [np.nan, None, pd.NA, pd.NaT])
+def test_a_null_among_bytes_is_missing(client, server, name, null):
+    client.fit(name, {"k": ["a", None, "b"], "y": [1, 5, 12]}, mean_of_y("k"))
+    result = server.infer(name, triton_inputs({"k": np.array(["a", null], object)}), model_version="1")
+    assert result.as_numpy("features").tolist() == [[1], [5]]
+    assert "unseen:k" not in result.get_response().parameters
+
+
+def test_a_category_that_is_spelled_as_a_null_stays_itself(client, server, name):
+    client.fit(name, {"k": ["None", None, "b"], "y": [1, 5, 12]}, mean_of_y("k"))
+    result = server.infer(name, triton_inputs({"k": np.array(["None", np.nan], object)}), model_version="1")
+    assert result.as_numpy("features").tolist() == [[1], [5]]

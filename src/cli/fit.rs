@@ -9,7 +9,7 @@ use clap::Args;
 use fitstore_core::artifact::Lineage;
 use fitstore_core::error::{Reason, Result};
 use fitstore_core::frame::Features;
-use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_core::spec::Blueprint;
 use fitstore_registry::versions::{check_alias_name, check_name};
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print, values};
-use crate::files::{FileRows, Metadata, Output, Spool, Wanted, prefetch, read_text};
+use crate::files::{FileRows, Metadata, Output, Spool, Wanted, prefetch, read_spec};
 use crate::grpc::{Client, decode_arrow, pb};
 use crate::service::{FitOrder, Keeping, Owner, to};
 
@@ -69,7 +69,7 @@ impl FitCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         check_name("pipeline", &self.name)?;
         self.alias.as_deref().map_or(Ok(()), check_alias_name)?;
-        let spec = Spec::parse(&read_text(&self.spec)?)?;
+        let spec = read_spec(&self.spec)?;
         let missing = spec.missing_spellings();
         let blueprint = Blueprint::new(spec)?;
         let data = self.input.open()?;
@@ -110,6 +110,7 @@ impl FitCommand {
             output::finish(sink.output, &output::metadata(&version.pipeline, version.version, &version.digest))
         })?;
 
+        phrase::unkept_labels(&version, &self.labels).into_iter().for_each(print::note);
         version.warnings.iter().for_each(|warning| print::note(format_args!("warning: {warning}")));
         let moved = self.alias.as_ref().map_or(Ok(()), |alias| self.set_alias(&connection.client, alias, &mut version));
         let summary =

@@ -43,7 +43,7 @@ pub(super) struct InputFile {
 }
 
 /// A file's rows, which move a progress bar along. What was skipped is noted once, when reading stops.
-struct Reading {
+struct NotedRows {
     reader: Option<Reader>,
     progress: ProgressMeter,
 }
@@ -69,11 +69,11 @@ impl InputFile {
         let sheet = self.sheet.clone();
         let options = ReadOptions { encoding, delimiter, decimal, date_order, names, last_row, sheet };
         progress.start("reading");
-        Ok(Reading { reader: Some(Reader::open(data, wanted, &options)?), progress: progress.clone() })
+        Ok(NotedRows { reader: Some(Reader::open(data, wanted, &options)?), progress: progress.clone() })
     }
 }
 
-impl Reading {
+impl NotedRows {
     fn stop(&mut self) {
         for what in self.reader.take().into_iter().flat_map(|reader| describe(&reader.skipped())) {
             self.progress.note(format_args!("note: skipped {what}"));
@@ -81,7 +81,7 @@ impl Reading {
     }
 }
 
-impl Iterator for Reading {
+impl Iterator for NotedRows {
     type Item = Result<FileRows>;
 
     fn next(&mut self) -> Option<Result<FileRows>> {
@@ -94,7 +94,7 @@ impl Iterator for Reading {
     }
 }
 
-impl Drop for Reading {
+impl Drop for NotedRows {
     fn drop(&mut self) {
         self.stop();
     }

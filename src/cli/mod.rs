@@ -20,6 +20,7 @@ mod report;
 mod resmooth;
 mod serve;
 mod show;
+mod table;
 mod transform;
 mod verify;
 mod worker;

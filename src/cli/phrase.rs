@@ -1,5 +1,8 @@
 //! Numbers, times and versions as a command words them.
 
+use std::collections::BTreeMap;
+
+use fitstore_core::error::some_of;
 use serde_json::Value;
 
 use crate::grpc::{from_timestamp, json, pb};
@@ -77,6 +80,15 @@ pub(super) fn stored(version: &pb::Version, is_new: bool) -> String {
     let name = name(&version.pipeline, version.version, &version.digest);
     let warning = labels_warning(version).map(|warning| format!("\nIt {warning}.")).unwrap_or_default();
     format!("{verb} {name}: {features} from {rows}{warning}")
+}
+
+/// Says which of the `given` labels a version lacks, because the pipeline had it already.
+pub(super) fn unkept_labels(version: &pb::Version, given: &[(String, String)]) -> Option<String> {
+    let given: BTreeMap<_, _> = given.iter().cloned().collect();
+    let unkept = given.iter().filter(|(key, value)| version.labels.get(*key) != Some(value));
+    let unkept: Vec<String> = unkept.map(|(key, value)| format!("{key}={value}")).collect();
+    let why = "this fit was already stored, and a version's labels never change";
+    (!unkept.is_empty()).then(|| format!("warning: {why}. These are not kept: {}", some_of(unkept)))
 }
 
 /// A category's text; the blank one is missing.

@@ -38,12 +38,22 @@ pub(super) fn json(message: &impl Name) -> Result<()> {
 
 /// Writes aligned columns. A blank `header` is left out.
 pub(super) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+    let has_header = header.iter().any(|title| !title.is_empty());
+    columns(header.into_iter().filter(|_| has_header).map(str::to_owned), rows)
+}
+
+/// As [`table`], for any number of columns. The `header` may be empty.
+pub(super) fn columns(
+    header: impl Iterator<Item = String>,
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+) -> Result<()> {
     let mut table = comfy_table::Table::new();
     table.load_style(NOTHING);
-    if header.iter().any(|title| !title.is_empty()) {
+    let header: Vec<String> = header.map(|title| harmless(&title)).collect();
+    if !header.is_empty() {
         table.set_header(header);
     }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| harmless(&cell))));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| harmless(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

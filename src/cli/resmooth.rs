@@ -48,7 +48,7 @@ impl ResmoothCommand {
             MethodName::Shift => pb::ResmoothMethod::Shift,
         };
         let smoothing = self.smoothing.unwrap_or_default();
-        let labels = self.labels.into_iter().collect();
+        let labels = self.labels.iter().cloned().collect();
         let request = pb::ResmoothRequest {
             reference: self.reference,
             splits: self.splits,
@@ -58,6 +58,7 @@ impl ResmoothCommand {
         };
         let reply = call(global.connect()?.client.statistics().resmooth(request))?;
         let version = reply.version.unwrap_or_default();
+        phrase::unkept_labels(&version, &self.labels).into_iter().for_each(print::note);
         if global.json {
             let mut value = phrase::version_json(&version);
             value["encodings"] = reply.encodings.iter().map(json::to_json).collect();

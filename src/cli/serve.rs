@@ -11,6 +11,7 @@ use fitstore_core::error::{Reason, Result};
 use fitstore_registry::store::journal::Retention;
 use fitstore_registry::versions::check_name;
 use fitstore_registry::{Budget, Registry};
+use jiff::SignedDuration;
 
 use super::calls::RUNTIME;
 use super::connection::{Global, Holder};
@@ -41,9 +42,12 @@ pub(super) struct ServeCommand {
     /// Mirror only these pipelines
     #[arg(long, value_delimiter = ',', value_name = "NAMES", requires = "follow")]
     pipelines: Vec<String>,
-    /// Remove journal records and traffic statistics older than this, such as 400d [default: keep all]
+    /// Remove journal records and traffic statistics older than this, such as 400d, 18mo or 7y [default: keep all]
     #[arg(long, value_parser = values::duration, value_name = "AGE")]
     retain_for: Option<Duration>,
+    /// Allow a `--retain-for` of under a day
+    #[arg(long, requires = "retain_for")]
+    force: bool,
     /// Remove the oldest journal records beyond this size, such as 20GiB [default: keep all]
     #[arg(long, value_name = "SIZE")]
     retain_size: Option<ByteSize>,
@@ -162,7 +166,7 @@ impl ServeCommand {
                 fits: limits.max_fits.unwrap_or_else(|| (2 * rayon::current_num_threads()).max(8)),
                 bytes: limits.max_in_flight.map_or_else(Budget::in_flight, |size| size.as_u64() as usize),
             },
-            retention: Retention { age: self.retain_for, bytes: self.retain_size.map(|size| size.as_u64()) },
+            retention: self.retention()?,
             drain: self.drain,
             hub: self.follow.clone().zip(link).map(|(address, link)| Upstream {
                 address,
@@ -171,6 +175,16 @@ impl ServeCommand {
             }),
         };
         options.check().map(|()| options)
+    }
+
+    fn retention(&self) -> Result<Retention> {
+        if let Some(age) = self.retain_for.filter(|&age| age < Duration::from_hours(24) && !self.force) {
+            let age = SignedDuration::from_millis(age.as_millis() as i64);
+            return Err(Reason::InvalidRequest
+                .because(format_args!("`--retain-for` would remove every journal record after only {age:#}"))
+                .remedy("`m` is minutes, and months are `mo`. To keep less than a day, add `--force`"));
+        }
+        Ok(Retention { age: self.retain_for, bytes: self.retain_size.map(|size| size.as_u64()) })
     }
 }
 

@@ -4,6 +4,7 @@ use clap::Args;
 use fitstore_core::error::Result;
 
 use super::connection::Global;
+use super::table::TableOptions;
 use super::{phrase, print};
 use crate::grpc::{json, pb};
 
@@ -12,10 +13,15 @@ pub(super) struct ShowCommand {
     /// The version
     #[arg(value_name = "REF")]
     reference: String,
+    #[command(flatten)]
+    table: TableOptions,
 }
 
 impl ShowCommand {
     pub fn run(self, global: &Global) -> Result<()> {
+        if self.table.column.is_some() {
+            return self.table.run(self.reference, global);
+        }
         let version = global.connect()?.version(&self.reference)?;
         if global.json {
             return print::line(phrase::version_json(&version));

@@ -21,5 +21,5 @@ pub use format::Metadata;
 pub use prefetch::prefetch;
 pub use reader::{FileRows, Reader};
 pub use source::{Data, DateOrder, Decimal, LastRow, ReadOptions, Skipped, Wanted, batch_of};
-pub use text::{FileTexts, read_text};
+pub use text::{FileTexts, read_spec, read_text};
 pub use write::{Output, Replacement, Spool, Stdout};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fitstore_core::error::{Context, Reason, Result};
+use fitstore_core::spec::Spec;
 
 /// A small text file, such as a spec. A byte order mark says how it is encoded; otherwise UTF-8.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -14,6 +15,13 @@ pub fn read_text(path: &Path) -> Result<String> {
             Err(Reason::InvalidData.because(format_args!("{} is not UTF-8", path.display())).remedy("Save it as UTF-8"))
         }
     }
+}
+
+/// The spec in a file. A `.json` file is JSON, however it starts.
+pub fn read_spec(path: &Path) -> Result<Spec> {
+    let text = read_text(path)?;
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    if is_json { Spec::parse_json(&text) } else { Spec::parse(&text) }
 }
 
 /// What some files hold. It has no `Debug`, since they hold secrets.

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, RecordBatch, StringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
-use arrow_schema::{Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::frame::Features;
 use fitstore_core::limits;
@@ -24,6 +26,26 @@ impl pb::Batch {
     /// An Arrow batch.
     pub fn arrow(batch: &RecordBatch) -> Result<Self> {
         Ok(Self { columns: Vec::new(), arrow_ipc: encode_arrow(batch)? })
+    }
+
+    /// Plain columns of a `batch` that has only floats, integers and text.
+    pub(super) fn plain(batch: &RecordBatch) -> Self {
+        let column = |(field, array): (&FieldRef, &ArrayRef)| {
+            let missing_rows = (0..array.len() as u32).filter(|&row| array.is_null(row as usize)).collect();
+            let mut column = pb::Column { name: field.name().clone(), missing_rows, ..pb::Column::default() };
+            match array.data_type() {
+                DataType::Float64 => column.doubles = array.as_primitive::<Float64Type>().values().to_vec(),
+                DataType::Int64 => column.integers = array.as_primitive::<Int64Type>().values().to_vec(),
+                _ => {
+                    array.as_string::<i32>().iter().for_each(|text| column.strings.push(text.unwrap_or("").as_bytes()))
+                }
+            }
+            column
+        };
+        Self {
+            columns: batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn form(&self) -> BatchForm {

@@ -6,9 +6,10 @@ use bytes::Bytes;
 pub const FRAME_BYTES: u32 = 1 << 20;
 /// A stream's window. With the default, a large batch keeps waiting for it to open.
 pub const WINDOW_BYTES: u32 = 8 << 20;
+/// What is small enough for any client's messages.
+pub const CHUNK_BYTES: usize = 1 << 20;
 
-/// `bytes` in pieces small enough for any client's messages.
+/// `bytes` in pieces of that size.
 pub fn chunks(bytes: Bytes) -> impl Iterator<Item = Bytes> {
-    const CHUNK: usize = 1 << 20;
-    (0..bytes.len()).step_by(CHUNK).map(move |start| bytes.slice(start..bytes.len().min(start + CHUNK)))
+    (0..bytes.len()).step_by(CHUNK_BYTES).map(move |start| bytes.slice(start..bytes.len().min(start + CHUNK_BYTES)))
 }

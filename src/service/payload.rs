@@ -4,14 +4,20 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 use fitstore_core::error::Result;
 use fitstore_core::memory::Job;
+use fitstore_core::transform::Plan;
 
 /// Rows as a door received them. Decoding them can be heavy, so the use case chooses its thread.
-pub trait EncodedRows: Send + 'static {
+pub trait EncodedRows: Sized + Send + 'static {
     /// Roughly how many bytes there are to decode.
     fn weight(&self) -> usize;
 
     /// The rows.
     fn decode(self) -> Result<RecordBatch>;
+
+    /// The rows, for a protocol that cannot tell what a cell is without the `plan` that will read it.
+    fn decode_for(self, _plan: &Plan) -> Result<RecordBatch> {
+        self.decode()
+    }
 }
 
 impl EncodedRows for RecordBatch {

@@ -121,6 +121,8 @@ use_cases! {
     ListVersions: Some(Admin), Call;
     /// Describes a version in full.
     GetVersion: Some(Admin), Call;
+    /// Lists what a step learned for each category.
+    GetTable: Some(Admin), Call;
     /// Compares two versions.
     DiffVersions: Some(Admin), Call;
     /// Leaves only a version's tombstone.

@@ -272,6 +272,21 @@ fn respelling_leaves_missing_values_categories_and_other_formats_alone() {
 }
 
 #[test]
+fn respelling_leaves_text_and_dates_with_a_format_alone() {
+    let sandbox = sandbox();
+    let steps = json!([
+        {"kind": "expr", "name": "letters", "sql": "length(code)"},
+        {"kind": "date", "columns": ["day"], "parts": ["month"], "format": "%m/%d/%Y"},
+    ]);
+    sandbox.write("spec.json", json!({"steps": steps}).to_string());
+    sandbox.write("rows.csv", "code;day\n1.000,50;01/02/2026\n");
+    sandbox.write("rows.xlsx", workbook(&[("Data", cells("code|day\n1.000,50|01/02/2026"))]));
+    for command in ["fit p rows.csv --spec spec.json -o -", "transform p@1 rows.xlsx --date-order dmy"] {
+        assert_eq!(sandbox.ok(command), "letters,day_month\n8.0,1.0\n");
+    }
+}
+
+#[test]
 fn a_row_is_never_taken_for_the_header() {
     let sandbox = sandbox();
     sandbox.write("c.json", step(json!({"kind": "onehot", "columns": ["c"]})).to_string());

@@ -173,7 +173,7 @@ fn retention_and_shutdown_never_drop_what_the_hub_lacks() {
     let sandbox = Sandbox::with_churn();
     let hub = sandbox.serve("");
     let address = hub.address.clone();
-    let follower = follow(&sandbox, "f", &hub.address, "--retain-for 1ms --retain-size 1 --drain 300ms");
+    let follower = follow(&sandbox, "f", &hub.address, "--retain-for 1ms --force --retain-size 1 --drain 300ms");
     hub.stop();
     sandbox.ok("transform churn@prod new.csv --store f --request-id kept");
     eventually(|| files_in(&sandbox, "f/journal").iter().any(|file| file.extension().unwrap() == "index"));
@@ -265,7 +265,7 @@ fn a_follower_replaces_its_damaged_fit_and_traffic() {
 #[test]
 fn records_that_retention_removed_are_not_sent_again() {
     let sandbox = Sandbox::with_churn();
-    let hub = sandbox.serve("--retain-for 1ms");
+    let hub = sandbox.serve("--retain-for 1ms --force");
     let follower = follow(&sandbox, "f", &hub.address, "");
     sandbox.ok("transform churn@1 new.csv --store f --request-id old");
     follower.stop();

@@ -70,6 +70,20 @@ async fn it_answers_in_the_form_asked_with_the_same_bits_journal_and_statistics(
 }
 
 #[tokio::test]
+async fn raw_tensors_may_have_empty_contents_as_those_of_mlserver_do() {
+    let sandbox = Sandbox::with_churn();
+    let server = sandbox.serve("");
+    let mut inference = server.client().await.inference();
+    let mut request = raw();
+    request.inputs.iter_mut().for_each(|input| input.contents = Some(InferTensorContents::default()));
+    let reply = inference.model_infer(request.clone()).await.unwrap().into_inner();
+    assert_eq!(reply, inference.model_infer(raw()).await.unwrap().into_inner());
+
+    request.inputs[0].contents = Some(InferTensorContents { uint_contents: vec![7], ..Default::default() });
+    assert_mentions(inference.model_infer(request).await.unwrap_err().message(), &["`contents`"]);
+}
+
+#[tokio::test]
 async fn it_describes_a_version_and_refuses_malformed_tensors() {
     let sandbox = Sandbox::with_churn();
     let server = sandbox.serve("");

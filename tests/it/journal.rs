@@ -173,7 +173,7 @@ fn retention_removes_nothing_on_a_jump_of_the_clock_and_logs_what_it_does_remove
     assert_mentions(&server.log(), &["the clock has jumped"]);
     server.stop();
 
-    let server = sandbox.serve("--store store --retain-for 1s");
+    let server = sandbox.serve("--store store --retain-for 1s --force");
     eventually(|| server.log().contains("`--retain-for` removed records 1 to 12 from the journal"));
     assert_eq!(sandbox.ok("check --store store"), "sound: 0 versions and 0 journal records\n");
 }

@@ -21,6 +21,8 @@ mod files;
 mod inference;
 mod init;
 mod layouts;
+mod learned_tables;
+mod messages;
 mod report;
 mod server;
 mod workbooks;

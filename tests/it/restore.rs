@@ -181,7 +181,7 @@ fn records_that_a_restored_hub_lacks_and_its_follower_has_removed_are_a_named_ho
     let follower = follow(&sandbox, "f", &address, "");
     ["a", "b"].iter().for_each(|id| serve_once(&sandbox, "f", id));
     follower.stop();
-    let follower = follow(&sandbox, "f", &address, "--retain-for 1ms");
+    let follower = follow(&sandbox, "f", &address, "--retain-for 1ms --force");
     eventually(|| follower.log().contains("removed records 1 to 2"));
     follower.stop();
     hub.stop();

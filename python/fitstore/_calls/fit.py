@@ -8,6 +8,7 @@ import pyarrow as pa
 from fitstore import _arrow
 from fitstore._connection import Connection
 from fitstore._forms import form_of, is_one_frame, tables_of
+from fitstore._labels import warn_of_unkept
 from fitstore._requests import with_batches
 from fitstore._spec import SpecLike, read_spec
 from fitstore.results import Fit, Rows
@@ -38,6 +39,7 @@ class FitCalls(Connection):
         """
         head = FitRequest(pipeline=name, draft=draft, source=source, labels=labels)
         _, last = self._fit(head, spec, data)
+        warn_of_unkept(head.labels, last.version)
         return Fit._of(None, last.version, created=last.created)
 
     def fit_transform(
@@ -58,6 +60,7 @@ class FitCalls(Connection):
         form = form_of(data)
         head = FitRequest(pipeline=name, return_features=True, draft=draft, source=source, labels=labels)
         parts, last = self._fit(head, spec, form.table())
+        warn_of_unkept(head.labels, last.version)
         return Fit._of(form.from_arrow(parts), last.version, created=last.created)
 
     def _check_spec(self, spec: SpecLike) -> CheckSpecResponse:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from fitstore._connection import Connection
 from fitstore._requests import chunks, timestamp
+from fitstore._table import Library, table_request, to_frame
 from fitstore.v1 import registry_pb2 as pb
 from fitstore.v1.version_pb2 import Version
 
@@ -26,6 +28,16 @@ class RegistryCalls(Connection):
         """A version, a draft or a deleted version's tombstone, in full."""
         link = self._link()
         return link.call(link.registry.GetVersion, pb.GetVersionRequest(reference=reference)).version
+
+    def table(self, reference: str, column: str, *, step: int | None = None, library: Library = "pandas") -> Any:
+        """What a step learned for each category of `column`, as a frame with the commonest first.
+
+        Args:
+            step: The step's number, from 1, if several read the column.
+            library: Whose frame to give.
+        """
+        link = self._link()
+        return to_frame(link.download(link.registry.GetTable, table_request(reference, column, step, library)), library)
 
     def diff(self, before: str, after: str) -> pb.DiffVersionsResponse:
         """What differs between two versions."""

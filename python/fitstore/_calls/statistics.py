@@ -6,6 +6,7 @@ from typing import Any, Final, Literal, TypeVar
 
 from fitstore._connection import Connection
 from fitstore._forms import is_one_frame, tables_of
+from fitstore._labels import warn_of_unkept
 from fitstore._requests import chunks, timestamp, with_batches
 from fitstore.errors import InvalidInputError
 from fitstore.v1 import statistics_pb2 as pb
@@ -76,7 +77,9 @@ class StatisticsCalls(Connection):
             labels=labels,
         )
         link = self._link()
-        return link.call(link.statistics.Resmooth, request)
+        reply = link.call(link.statistics.Resmooth, request)
+        warn_of_unkept(request.labels, reply.version)
+        return reply
 
     def report(self, reference: str) -> str:
         """A version's distributions, encodings, selection and history as one HTML page."""

@@ -5,6 +5,7 @@ isort:skip_file
 
 import builtins
 import collections.abc
+import fitstore.v1.batch_pb2
 import fitstore.v1.version_pb2
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
@@ -406,6 +407,79 @@ class PublishDraftResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["created", b"created", "version", b"version"]) -> None: ...
 
 global___PublishDraftResponse = PublishDraftResponse
+
+@typing.final
+class GetTableRequest(google.protobuf.message.Message):
+    """Asks what a step learned for each category."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REFERENCE_FIELD_NUMBER: builtins.int
+    COLUMN_FIELD_NUMBER: builtins.int
+    STEP_FIELD_NUMBER: builtins.int
+    ARROW_FIELD_NUMBER: builtins.int
+    reference: builtins.str
+    """The version or draft."""
+    column: builtins.str
+    """The column that the step reads, or the feature that it writes."""
+    step: builtins.int
+    """The step's number, from 1. Zero means the only step that has a table for the column."""
+    arrow: builtins.bool
+    """Sends the rows as Arrow, and not as plain columns."""
+    def __init__(
+        self,
+        *,
+        reference: builtins.str = ...,
+        column: builtins.str = ...,
+        step: builtins.int = ...,
+        arrow: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arrow", b"arrow", "column", b"column", "reference", b"reference", "step", b"step"]) -> None: ...
+
+global___GetTableRequest = GetTableRequest
+
+@typing.final
+class GetTableResponse(google.protobuf.message.Message):
+    """Part of a step's table. There is at least one."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PIPELINE_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    DIGEST_FIELD_NUMBER: builtins.int
+    STEP_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    ROWS_FIELD_NUMBER: builtins.int
+    pipeline: builtins.str
+    """The pipeline's name."""
+    version: builtins.int
+    """The version's number. Zero for a draft."""
+    digest: builtins.str
+    """The version's digest."""
+    step: builtins.int
+    """The step's number, from 1."""
+    kind: builtins.str
+    """The step's kind."""
+    @property
+    def rows(self) -> fitstore.v1.batch_pb2.Batch:
+        """The next rows: `category`, `count`, and columns that depend on the kind. The commonest
+        category comes first.
+        """
+
+    def __init__(
+        self,
+        *,
+        pipeline: builtins.str = ...,
+        version: builtins.int = ...,
+        digest: builtins.str = ...,
+        step: builtins.int = ...,
+        kind: builtins.str = ...,
+        rows: fitstore.v1.batch_pb2.Batch | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["rows", b"rows"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["digest", b"digest", "kind", b"kind", "pipeline", b"pipeline", "rows", b"rows", "step", b"step", "version", b"version"]) -> None: ...
+
+global___GetTableResponse = GetTableResponse
 
 @typing.final
 class ExportVersionRequest(google.protobuf.message.Message):

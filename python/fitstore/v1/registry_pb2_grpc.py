@@ -50,6 +50,11 @@ class RegistryServiceStub(object):
                 request_serializer=fitstore_dot_v1_dot_registry__pb2.GetVersionRequest.SerializeToString,
                 response_deserializer=fitstore_dot_v1_dot_registry__pb2.GetVersionResponse.FromString,
                 _registered_method=True)
+        self.GetTable = channel.unary_stream(
+                '/fitstore.v1.RegistryService/GetTable',
+                request_serializer=fitstore_dot_v1_dot_registry__pb2.GetTableRequest.SerializeToString,
+                response_deserializer=fitstore_dot_v1_dot_registry__pb2.GetTableResponse.FromString,
+                _registered_method=True)
         self.DiffVersions = channel.unary_unary(
                 '/fitstore.v1.RegistryService/DiffVersions',
                 request_serializer=fitstore_dot_v1_dot_registry__pb2.DiffVersionsRequest.SerializeToString,
@@ -132,6 +137,13 @@ class RegistryServiceServicer(object):
 
     def GetVersion(self, request, context):
         """Describes a version, a draft, or a deleted version's tombstone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTable(self, request, context):
+        """Sends what one step learned for each category of a column, in replies of about 1 MiB.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,6 +250,11 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     servicer.GetVersion,
                     request_deserializer=fitstore_dot_v1_dot_registry__pb2.GetVersionRequest.FromString,
                     response_serializer=fitstore_dot_v1_dot_registry__pb2.GetVersionResponse.SerializeToString,
+            ),
+            'GetTable': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetTable,
+                    request_deserializer=fitstore_dot_v1_dot_registry__pb2.GetTableRequest.FromString,
+                    response_serializer=fitstore_dot_v1_dot_registry__pb2.GetTableResponse.SerializeToString,
             ),
             'DiffVersions': grpc.unary_unary_rpc_method_handler(
                     servicer.DiffVersions,
@@ -382,6 +399,33 @@ class RegistryService(object):
             '/fitstore.v1.RegistryService/GetVersion',
             fitstore_dot_v1_dot_registry__pb2.GetVersionRequest.SerializeToString,
             fitstore_dot_v1_dot_registry__pb2.GetVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTable(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/fitstore.v1.RegistryService/GetTable',
+            fitstore_dot_v1_dot_registry__pb2.GetTableRequest.SerializeToString,
+            fitstore_dot_v1_dot_registry__pb2.GetTableResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,12 @@ class RegistryServiceStub:
     ]
     """Describes a version, a draft, or a deleted version's tombstone."""
 
+    GetTable: grpc.UnaryStreamMultiCallable[
+        fitstore.v1.registry_pb2.GetTableRequest,
+        fitstore.v1.registry_pb2.GetTableResponse,
+    ]
+    """Sends what one step learned for each category of a column, in replies of about 1 MiB."""
+
     DiffVersions: grpc.UnaryUnaryMultiCallable[
         fitstore.v1.registry_pb2.DiffVersionsRequest,
         fitstore.v1.registry_pb2.DiffVersionsResponse,
@@ -131,6 +137,12 @@ class RegistryServiceAsyncStub:
         fitstore.v1.registry_pb2.GetVersionResponse,
     ]
     """Describes a version, a draft, or a deleted version's tombstone."""
+
+    GetTable: grpc.aio.UnaryStreamMultiCallable[
+        fitstore.v1.registry_pb2.GetTableRequest,
+        fitstore.v1.registry_pb2.GetTableResponse,
+    ]
+    """Sends what one step learned for each category of a column, in replies of about 1 MiB."""
 
     DiffVersions: grpc.aio.UnaryUnaryMultiCallable[
         fitstore.v1.registry_pb2.DiffVersionsRequest,
@@ -230,6 +242,14 @@ class RegistryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[fitstore.v1.registry_pb2.GetVersionResponse, collections.abc.Awaitable[fitstore.v1.registry_pb2.GetVersionResponse]]:
         """Describes a version, a draft, or a deleted version's tombstone."""
+
+    @abc.abstractmethod
+    def GetTable(
+        self,
+        request: fitstore.v1.registry_pb2.GetTableRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[fitstore.v1.registry_pb2.GetTableResponse], collections.abc.AsyncIterator[fitstore.v1.registry_pb2.GetTableResponse]]:
+        """Sends what one step learned for each category of a column, in replies of about 1 MiB."""
 
     @abc.abstractmethod
     def DiffVersions(

@@ -15,7 +15,7 @@ use crate::files::source::{Batches, Part, PartReader, Wanted, batch_of, batch_ro
 pub(in crate::files) struct Arrow {
     failure: String,
     length: u64,
-    shared: Arc<Shared>,
+    shared: Arc<Amendment>,
     reader: Box<dyn RecordBatchReader + Send>,
     selected: Vec<usize>,
     /// What is left of the last stored batch, which may be far larger than ours.
@@ -24,14 +24,14 @@ pub(in crate::files) struct Arrow {
 }
 
 /// What [`Amended`] needs, and how far it has got.
-struct Shared {
+struct Amendment {
     schema_start: u64,
     int128s: Int128s,
     offset: AtomicU64,
 }
 
 /// A file's bytes, with its schema amended.
-struct Amended(PartReader, Arc<Shared>);
+struct Amended(PartReader, Arc<Amendment>);
 
 impl Arrow {
     pub fn open(part: Part, wanted: &Wanted) -> Result<Self> {
@@ -52,7 +52,7 @@ impl Arrow {
 }
 
 /// Looks at the schema before Arrow's reader does. A file has it in its footer, and a stream in its first message.
-fn study_schema(part: &Part, is_file: bool) -> Result<Shared, ArrowError> {
+fn study_schema(part: &Part, is_file: bool) -> Result<Amendment, ArrowError> {
     let malformed = || ArrowError::IpcError("it has no schema, or is cut short".into());
     let (schema_start, length) = if is_file {
         let end = part.length.saturating_sub(10);
@@ -75,7 +75,7 @@ fn study_schema(part: &Part, is_file: bool) -> Result<Shared, ArrowError> {
             "it is big-endian. Write it as Parquet, or on a little-endian machine".into(),
         ));
     }
-    Ok(Shared { schema_start, int128s: Int128s::of(schema), offset: AtomicU64::new(0) })
+    Ok(Amendment { schema_start, int128s: Int128s::of(schema), offset: AtomicU64::new(0) })
 }
 
 impl Batches for Arrow {

@@ -5,7 +5,7 @@ use arrow_array::cast::AsArray;
 use fitstore_core::error::Result;
 
 use super::pieces::Pieces;
-use crate::files::layout::{Sums, Tail};
+use crate::files::layout::{Sums, TableEnd};
 use crate::files::source::{Batches, Part, ReadOptions, Skipped, Wanted};
 
 pub(in crate::files) struct Delimited {
@@ -31,7 +31,7 @@ impl Delimited {
 
     fn ends_in_totals(&self) -> Result<bool> {
         let Pieces { parser, tail, rows, .. } = &self.pieces;
-        let tail = Tail { recent: parser.rows(tail), rows: *rows, width: parser.width };
+        let tail = TableEnd { recent: parser.rows(tail), rows: *rows, width: parser.width };
         tail.is_totals(self.options.last_row, |sums| self.add_up(rows - 1, sums))
     }
 

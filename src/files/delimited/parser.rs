@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use fitstore_core::error::{Context, Error, Reason, Result};
 
 use super::tokenizer::{Lexed, Tokenizer};
-use crate::files::layout::{RECENT_ROWS, Repeats, TextRow, refuse_inner_totals};
+use crate::files::layout::{KnownHeader, RECENT_ROWS, TextRow, refuse_inner_totals};
 use crate::files::source::Wanted;
 
 /// Parses the pieces of one file.
@@ -18,7 +18,7 @@ pub(super) struct Parser {
     /// The places of the columns in [`Self::schema`].
     selected: Vec<usize>,
     pub schema: SchemaRef,
-    repeats: Repeats,
+    repeats: KnownHeader,
 }
 
 /// The rows of one piece.
@@ -44,7 +44,7 @@ impl Parser {
         let selected = wanted.select(names);
         let fields: Vec<_> = selected.iter().map(|&at| Field::new(&names[at], DataType::Utf8, true)).collect();
         let schema = Arc::new(Schema::new(fields));
-        Self { delimiter, width: names.len(), selected, schema, repeats: Repeats::of(names) }
+        Self { delimiter, width: names.len(), selected, schema, repeats: KnownHeader::of(names) }
     }
 
     /// Reads every column from now on.

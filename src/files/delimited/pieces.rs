@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::delimiter::find_delimiter_and_header;
 use super::parser::{ParsedPiece, Parser};
-use super::text::Text;
+use super::text::DecodedText;
 use super::tokenizer::whole_lines;
 use crate::files::source::{Part, ReadOptions, Skipped, Wanted};
 
@@ -23,7 +23,7 @@ const LONGEST_RECORD: usize = 64 << 20;
 
 /// An iterator over the rows of each piece that has any.
 pub(super) struct Pieces {
-    pub text: Text,
+    pub text: DecodedText,
     pub parser: Parser,
     ready: VecDeque<Result<RecordBatch>>,
     pub rows: usize,
@@ -34,7 +34,7 @@ pub(super) struct Pieces {
 
 impl Pieces {
     pub fn open(part: &Part, gzip: bool, wanted: &Wanted, options: &ReadOptions) -> Result<Self> {
-        let mut text = Text::open(part, gzip, options)?;
+        let mut text = DecodedText::open(part, gzip, options)?;
         text.extend(PIECE_BYTES)?;
         text.check(text.whole_lines())?;
         let (delimiter, header) = find_delimiter_and_header(&part.name, text.whole_lines(), wanted, options)?;

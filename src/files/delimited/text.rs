@@ -27,7 +27,7 @@ const NOT_TEXT: [(&[u8], &str, &str); 8] = [
 ];
 
 /// The file's decoded text, a stretch at a time.
-pub(super) struct Text {
+pub(super) struct DecodedText {
     name: String,
     reader: Box<dyn Read + Send>,
     is_transcoded: bool,
@@ -37,7 +37,7 @@ pub(super) struct Text {
     length: u64,
 }
 
-impl Text {
+impl DecodedText {
     pub fn open(part: &Part, gzip: bool, options: &ReadOptions) -> Result<Self> {
         struct Counted<R>(R, Arc<AtomicU64>);
         impl<R: Read> Read for Counted<R> {

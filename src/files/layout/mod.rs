@@ -7,5 +7,5 @@ mod totals;
 
 pub(super) use header::{DEEPEST, Header, Line, find_header, name_columns};
 pub(super) use numbers::read_number;
-pub(super) use repeats::Repeats;
-pub(super) use totals::{RECENT_ROWS, Sums, Tail, TextRow, refuse_inner_totals};
+pub(super) use repeats::KnownHeader;
+pub(super) use totals::{RECENT_ROWS, Sums, TableEnd, TextRow, refuse_inner_totals};

@@ -9,13 +9,13 @@ use super::numbers::read_either_way;
 const MARK: &str = "\u{FEFF}";
 
 /// A header's names, ready to be compared with every row.
-pub(in crate::files) struct Repeats {
+pub(in crate::files) struct KnownHeader {
     names: Vec<String>,
     /// For each first byte, in lower case, a bit for each length that such a name has.
     outlines: Box<[u64; 256]>,
 }
 
-impl Repeats {
+impl KnownHeader {
     pub fn of(names: &[String]) -> Self {
         // A row may well equal a header of one name, or of numbers.
         let is_telling = names.iter().filter(|name| !name.is_empty()).count() > 1

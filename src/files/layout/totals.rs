@@ -47,7 +47,7 @@ const LABELS: [&str; 24] = [
 pub(in crate::files) struct TextRow(BTreeMap<usize, String>);
 
 /// How a table ends.
-pub(in crate::files) struct Tail {
+pub(in crate::files) struct TableEnd {
     /// Up to [`RECENT_ROWS`], the last one last.
     pub recent: Vec<TextRow>,
     /// How many rows and columns the table has.
@@ -101,7 +101,7 @@ impl TextRow {
     }
 }
 
-impl Tail {
+impl TableEnd {
     /// Whether the last row holds totals, unless the user has `said`. If it may, `add_up` is asked for the rows above it.
     pub fn is_totals(&self, said: Option<LastRow>, add_up: impl FnOnce(&mut Sums) -> Result<()>) -> Result<bool> {
         let Some((last, before)) = self.recent.split_last() else { return Ok(false) };

@@ -8,10 +8,10 @@ use arrow_schema::{DataType, Field};
 use crossbeam_channel::Receiver;
 use fitstore_core::error::{Context, Reason, Result};
 
-use super::cell::Cell;
+use super::cell::SheetCell;
 use super::column::ColumnType;
-use super::table::Table;
-use super::workbook::{Row, Workbook};
+use super::table::SheetTable;
+use super::workbook::{SheetRow, Workbook};
 use crate::files::source::{Batches, Part, ReadOptions, Skipped, Wanted, batch_of, batch_rows};
 
 /// A batch ends once its cells take this much.
@@ -41,7 +41,7 @@ struct Selected {
 impl Sheet {
     pub fn open(part: &Part, wanted: &Wanted, options: &ReadOptions) -> Result<Self> {
         let mut workbook = Workbook::open(part, options.sheet.as_deref())?;
-        let table = Table::find(&mut workbook, wanted, options)?;
+        let table = SheetTable::find(&mut workbook, wanted, options)?;
         let survey = table.survey(&mut workbook, options)?;
         let select = |place: usize| {
             let field = Field::new(&table.names()[place], DataType::Null, true);
@@ -85,7 +85,7 @@ impl Batches for Sheet {
 /// Sends the `columns` of a table's first `rows`.
 fn read(
     workbook: &mut Workbook,
-    table: &Table,
+    table: &SheetTable,
     rows: usize,
     columns: &[Selected],
     send: impl Fn(SheetBatch) -> Result<()>,
@@ -108,12 +108,12 @@ fn read(
     send(batch(&held, columns).map_err(|error| error.after_rows(sent))?)
 }
 
-fn batch(rows: &[Row<'_>], columns: &[Selected]) -> Result<SheetBatch> {
+fn batch(rows: &[SheetRow<'_>], columns: &[Selected]) -> Result<SheetBatch> {
     let mut arrays = Vec::new();
     let mut typed = Vec::new();
     for Selected { place, field, kind } in columns {
         let cells: Vec<_> = rows.iter().map(|row| row.get(*place).cloned()).collect();
-        if let Some(row) = cells.iter().position(|cell| matches!(cell, Some(Cell::Uncomputed))) {
+        if let Some(row) = cells.iter().position(|cell| matches!(cell, Some(SheetCell::Uncomputed))) {
             return Err(Reason::InvalidValue
                 .because("the cell holds a formula without its result")
                 .in_column(field.name())

@@ -7,7 +7,7 @@ use jiff::civil::{DateTime, Time};
 
 /// A cell that is not blank.
 #[derive(Debug, Clone)]
-pub(super) enum Cell<'a> {
+pub(super) enum SheetCell<'a> {
     Number(f64),
     Truth(bool),
     /// A date is its midnight.
@@ -18,7 +18,7 @@ pub(super) enum Cell<'a> {
     Uncomputed,
 }
 
-impl<'a> Cell<'a> {
+impl<'a> SheetCell<'a> {
     pub fn of(value: DataRef<'a>, is_formula: bool) -> Option<Self> {
         let cell = match value {
             DataRef::Empty => return is_formula.then_some(Self::Uncomputed),

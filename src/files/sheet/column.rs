@@ -7,7 +7,7 @@ use arrow_array::{
 };
 use jiff::civil::{DateTime, Time, date};
 
-use super::cell::{Cell, is_whole};
+use super::cell::{SheetCell, is_whole};
 
 /// The narrowest type that holds some cells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,14 +23,14 @@ pub(super) enum ColumnType {
 
 impl ColumnType {
     /// The type that also holds `cell`.
-    pub fn with(self, cell: &Cell<'_>) -> Self {
+    pub fn with(self, cell: &SheetCell<'_>) -> Self {
         let own = match cell {
-            Cell::Number(number) if is_whole(*number) => Self::Integers,
-            Cell::Number(_) => Self::Floats,
-            Cell::Truth(_) => Self::Truths,
-            Cell::Time(time) if time.time() == Time::midnight() => Self::Dates,
-            Cell::Time(_) => Self::Times,
-            Cell::Text(_) | Cell::Uncomputed => Self::Text,
+            SheetCell::Number(number) if is_whole(*number) => Self::Integers,
+            SheetCell::Number(_) => Self::Floats,
+            SheetCell::Truth(_) => Self::Truths,
+            SheetCell::Time(time) if time.time() == Time::midnight() => Self::Dates,
+            SheetCell::Time(_) => Self::Times,
+            SheetCell::Text(_) | SheetCell::Uncomputed => Self::Text,
         };
         match (self, own) {
             _ if self == own || self == Self::Blank => own,
@@ -41,13 +41,15 @@ impl ColumnType {
     }
 
     /// The column of `cells`, which it holds.
-    pub fn array(self, cells: &[Option<Cell<'_>>]) -> ArrayRef {
+    pub fn array(self, cells: &[Option<SheetCell<'_>>]) -> ArrayRef {
         const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
-        let numbers = cells.iter().map(|cell| if let Some(Cell::Number(number)) = cell { Some(*number) } else { None });
-        let truths = cells.iter().map(|cell| if let Some(Cell::Truth(truth)) = cell { Some(*truth) } else { None });
+        let numbers =
+            cells.iter().map(|cell| if let Some(SheetCell::Number(number)) = cell { Some(*number) } else { None });
+        let truths =
+            cells.iter().map(|cell| if let Some(SheetCell::Truth(truth)) = cell { Some(*truth) } else { None });
         let ages = cells
             .iter()
-            .map(|cell| if let Some(Cell::Time(time)) = cell { Some(time.duration_since(EPOCH)) } else { None });
+            .map(|cell| if let Some(SheetCell::Time(time)) = cell { Some(time.duration_since(EPOCH)) } else { None });
         match self {
             Self::Integers => Arc::new(numbers.map(|number| Some(number? as i64)).collect::<Int64Array>()),
             Self::Floats => Arc::new(numbers.collect::<Float64Array>()),
@@ -57,14 +59,14 @@ impl ColumnType {
                 Arc::new(ages.map(|age| Some(age?.as_millis() as i64)).collect::<TimestampMillisecondArray>())
             }
             Self::Blank | Self::Text => {
-                Arc::new(cells.iter().map(|cell| cell.as_ref().map(Cell::text)).collect::<StringArray>())
+                Arc::new(cells.iter().map(|cell| cell.as_ref().map(SheetCell::text)).collect::<StringArray>())
             }
         }
     }
 
     /// Which of `cells` it spells as text although they are not, if it may do so.
-    pub fn typed_cells(self, cells: &[Option<Cell<'_>>]) -> Option<BooleanArray> {
-        let is_typed = |cell: &Option<Cell<'_>>| Some(!matches!(cell, None | Some(Cell::Text(_))));
+    pub fn typed_cells(self, cells: &[Option<SheetCell<'_>>]) -> Option<BooleanArray> {
+        let is_typed = |cell: &Option<SheetCell<'_>>| Some(!matches!(cell, None | Some(SheetCell::Text(_))));
         (self == Self::Text).then(|| cells.iter().map(is_typed).collect())
     }
 }

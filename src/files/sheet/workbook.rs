@@ -8,7 +8,7 @@ use fitstore_core::frame::loose_name;
 use zip::ZipArchive;
 use zip::result::ZipResult;
 
-use super::cell::Cell;
+use super::cell::SheetCell;
 use crate::files::source::{Part, PartReader};
 
 /// The size of the format's grid.
@@ -30,20 +30,20 @@ pub(super) struct Workbook {
 }
 
 /// A row that is not blank.
-pub(super) struct Row<'a> {
+pub(super) struct SheetRow<'a> {
     /// Its place in the sheet, from 0.
     pub index: usize,
     /// By column, from the left.
-    pub cells: Vec<(usize, Cell<'a>)>,
+    pub cells: Vec<(usize, SheetCell<'a>)>,
 }
 
-/// An iterator over a sheet's [`Row`]s.
-pub(super) struct Rows<'a> {
+/// An iterator over a sheet's [`SheetRow`]s.
+pub(super) struct SheetRows<'a> {
     failure: String,
     /// `None` once the sheet has ended.
     cells: Option<XlsxCellReader<'a, BufReader<PartReader>>>,
     /// The row whose cells are being read.
-    open: Option<Row<'a>>,
+    open: Option<SheetRow<'a>>,
 }
 
 impl Workbook {
@@ -77,10 +77,10 @@ impl Workbook {
     }
 
     /// Starts at the top of the sheet.
-    pub fn rows(&mut self) -> Result<Rows<'_>> {
+    pub fn rows(&mut self) -> Result<SheetRows<'_>> {
         let failure = format!("cannot read {}", self.name);
         let cells = self.xlsx.worksheet_cells_reader(&self.sheet).context(Reason::InvalidData, &failure)?;
-        Ok(Rows { failure, cells: Some(cells), open: None })
+        Ok(SheetRows { failure, cells: Some(cells), open: None })
     }
 }
 
@@ -104,9 +104,9 @@ fn check_archive(part: &Part, failure: &str) -> Result<()> {
         .remedy("Save the sheet as CSV"))
 }
 
-impl<'a> Row<'a> {
+impl<'a> SheetRow<'a> {
     /// Its cell in a `column`.
-    pub fn get(&self, column: usize) -> Option<&Cell<'a>> {
+    pub fn get(&self, column: usize) -> Option<&SheetCell<'a>> {
         self.cells.binary_search_by_key(&column, |cell| cell.0).ok().map(|at| &self.cells[at].1)
     }
 
@@ -115,14 +115,14 @@ impl<'a> Row<'a> {
     }
 }
 
-impl<'a> Rows<'a> {
-    fn read(&mut self) -> Result<Option<Row<'a>>, String> {
+impl<'a> SheetRows<'a> {
+    fn read(&mut self) -> Result<Option<SheetRow<'a>>, String> {
         while let Some(cells) = &mut self.cells {
             let Some(record) = cells.next_cell_with_formula_metadata().map_err(|error| error.to_string())? else {
                 self.cells = None;
                 break;
             };
-            let Some(cell) = Cell::of(record.value, record.formula.is_some()) else { continue };
+            let Some(cell) = SheetCell::of(record.value, record.formula.is_some()) else { continue };
             let index = record.pos.0 as usize;
             let column = record.pos.1 as usize;
             let previous = self.open.as_ref().and_then(|row| Some((row.index, row.cells.last()?.0)));
@@ -130,7 +130,7 @@ impl<'a> Rows<'a> {
                 return Err(format!("a cell of its row {} is out of order, or outside the grid", index + 1));
             }
             let finished = self.open.take_if(|row| row.index < index);
-            self.open.get_or_insert_with(|| Row { index, cells: Vec::new() }).cells.push((column, cell));
+            self.open.get_or_insert_with(|| SheetRow { index, cells: Vec::new() }).cells.push((column, cell));
             if finished.is_some() {
                 return Ok(finished);
             }
@@ -139,8 +139,8 @@ impl<'a> Rows<'a> {
     }
 }
 
-impl<'a> Iterator for Rows<'a> {
-    type Item = Result<Row<'a>>;
+impl<'a> Iterator for SheetRows<'a> {
+    type Item = Result<SheetRow<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let row = self.read().transpose()?.and_then(|row| match row.bytes() {

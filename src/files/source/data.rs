@@ -6,7 +6,7 @@ use std::path::Path;
 use fitstore_core::error::{Context, Error, Reason, Result, some_of};
 use twox_hash::XxHash3_128;
 
-use super::directory::Directory;
+use super::directory::PartList;
 use super::part::Part;
 use crate::files::format::FileFormat;
 
@@ -21,7 +21,7 @@ pub struct Data {
 #[derive(Debug, Clone)]
 enum Parts {
     One(Part),
-    Many(Directory),
+    Many(PartList),
 }
 
 impl Data {
@@ -33,7 +33,7 @@ impl Data {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
         if path.is_dir() && !is_stdin {
-            let data = Self { name, format: FileFormat::Parquet, parts: Parts::Many(Directory::list(path)?) };
+            let data = Self { name, format: FileFormat::Parquet, parts: Parts::Many(PartList::list(path)?) };
             return if data.part_count() > 0 { Ok(data) } else { Err(data.without_parts()) };
         }
         let part = if is_stdin { Part::spooled(name.clone(), io::stdin().lock()) } else { Part::open(path) };

@@ -10,7 +10,7 @@ use crate::files::format::FileFormat;
 
 /// What is under a directory. Paths are relative to it.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Directory {
+pub(super) struct PartList {
     root: PathBuf,
     /// Opened one at a time, since there may be thousands.
     pub parts: Vec<PathBuf>,
@@ -18,7 +18,7 @@ pub(super) struct Directory {
     pub others: Vec<PathBuf>,
 }
 
-impl Directory {
+impl PartList {
     pub fn list(root: &Path) -> Result<Self> {
         // One partition of a table, or its data directory, holds rows as stale as the whole does.
         let is_inner = |path: &&Path| name(path).contains('=') || name(path) == "data";

@@ -2,12 +2,14 @@
 
 use std::fmt::Write as _;
 use std::io::Write;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Float64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, Schema};
-use fitstore_core::frame::in_utc;
+use fitstore_core::error::Error;
+use fitstore_core::frame::{CellRules, in_utc, spell_bytes};
 use rayon::prelude::*;
 
 /// The cells that one thread formats at a time.
@@ -45,6 +47,8 @@ impl<W: Write> CsvWriter<W> {
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
+        let all: Vec<usize> = (0..batch.num_columns()).collect();
+        let batch = CellRules::LATEST.without_extensions(batch, &all).map_err(external)?;
         let rows = (TASK_CELLS / batch.num_columns()).max(1);
         let delimiter = self.delimiter;
         let starts = (0..batch.num_rows()).into_par_iter().step_by(rows);
@@ -67,8 +71,8 @@ impl<W: Write> CsvWriter<W> {
 
 fn format(batch: &RecordBatch, delimiter: u8) -> Result<Lines, ArrowError> {
     let options = FormatOptions::new();
-    let arrays: Result<Vec<_>, _> = batch.columns().iter().map(|array| in_utc(array)).collect();
-    let arrays = arrays.map_err(|error| ArrowError::ExternalError(error.into()))?;
+    let arrays: Result<Vec<_>, _> = batch.columns().iter().map(readable).collect();
+    let arrays = arrays.map_err(external)?;
     let columns = arrays.iter().map(|array| match array.as_primitive_opt() {
         Some(floats) => Ok(Cells::Floats(floats)),
         None => ArrayFormatter::try_new(array, &options).map(Cells::Other),
@@ -96,6 +100,15 @@ fn format(batch: &RecordBatch, delimiter: u8) -> Result<Lines, ArrowError> {
         lines.end_row(start);
     }
     Ok(lines)
+}
+
+/// `array` as it will be read back: times in UTC, and bytes of a fixed width as their categories.
+fn readable(array: &ArrayRef) -> Result<ArrayRef, Error> {
+    array.as_fixed_size_binary_opt().map_or_else(|| in_utc(array), |bytes| Ok(Arc::new(spell_bytes(bytes))))
+}
+
+fn external(error: Error) -> ArrowError {
+    ArrowError::ExternalError(error.into())
 }
 
 impl Lines {

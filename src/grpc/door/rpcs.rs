@@ -42,6 +42,7 @@ static RPCS: &[Rpc] = &[
     rpc("/fitstore.v1.RegistryService/ListPipelines", ListPipelines),
     rpc("/fitstore.v1.RegistryService/ListVersions", ListVersions),
     rpc("/fitstore.v1.RegistryService/GetVersion", GetVersion),
+    rpc("/fitstore.v1.RegistryService/GetTable", GetTable),
     rpc("/fitstore.v1.RegistryService/DiffVersions", DiffVersions),
     rpc("/fitstore.v1.RegistryService/DeleteVersion", DeleteVersion),
     rpc("/fitstore.v1.RegistryService/PublishDraft", PublishDraft),

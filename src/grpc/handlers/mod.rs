@@ -7,6 +7,7 @@ mod fit;
 mod fleet;
 mod health;
 mod inference;
+mod printed_nulls;
 mod registry;
 mod routes;
 mod statistics;

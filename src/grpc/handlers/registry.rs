@@ -12,6 +12,7 @@ use super::exchange::{Handlers, Inbox, Replies, Reply, streaming, unary};
 use super::fields::keeping;
 use crate::grpc::chunks;
 use crate::grpc::convert::from_timestamp;
+use crate::grpc::framing::CHUNK_BYTES;
 use crate::grpc::pb::{self, registry_service_server::RegistryService};
 use crate::service::{Differences, Work, to};
 
@@ -19,6 +20,7 @@ use crate::service::{Differences, Work, to};
 impl RegistryService for Handlers {
     type BackupStream = Replies<pb::BackupResponse>;
     type ExportVersionStream = Replies<pb::ExportVersionResponse>;
+    type GetTableStream = Replies<pb::GetTableResponse>;
 
     async fn list_pipelines(&self, request: Request<pb::ListPipelinesRequest>) -> Reply<pb::ListPipelinesResponse> {
         unary(request, |work: Work<to::ListPipelines>, _| {
@@ -47,6 +49,24 @@ impl RegistryService for Handlers {
             Ok(pb::GetVersionResponse { version: Some(work.describe(&request.reference)?.into()) })
         })
         .await
+    }
+
+    async fn get_table(&self, request: Request<pb::GetTableRequest>) -> Reply<Self::GetTableStream> {
+        streaming(request, |work: Work<to::GetTable>, request, replier| {
+            let step = (request.step > 0).then_some(request.step as usize);
+            work.table(&request.reference, &request.column, step, |version, table| {
+                table.batches(CHUNK_BYTES).try_for_each(|rows| {
+                    replier.send(pb::GetTableResponse {
+                        pipeline: version.pipeline.clone(),
+                        version: version.number,
+                        digest: version.digest.to_string(),
+                        step: table.step as u32,
+                        kind: table.kind.to_owned(),
+                        rows: Some(if request.arrow { pb::Batch::arrow(&rows)? } else { pb::Batch::plain(&rows) }),
+                    })
+                })
+            })
+        })
     }
 
     async fn diff_versions(&self, request: Request<pb::DiffVersionsRequest>) -> Reply<pb::DiffVersionsResponse> {

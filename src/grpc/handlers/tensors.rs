@@ -13,7 +13,9 @@ use arrow_schema::DataType;
 use bytes::Bytes;
 use fitstore_core::error::{Context, Error, Reason, Result, some_of};
 use fitstore_core::frame::{FeatureNames, Features};
+use fitstore_core::transform::Plan;
 
+use super::printed_nulls::restore_nulls;
 use crate::grpc::batches::to_batch;
 use crate::grpc::oip::InferTensorContents;
 use crate::grpc::oip::model_infer_request::{InferInputTensor, InferRequestedOutputTensor};
@@ -40,6 +42,11 @@ impl EncodedRows for Tensors {
 
     fn decode(self) -> Result<RecordBatch> {
         to_batch(columns(self.inputs, self.raw)?)
+    }
+
+    fn decode_for(self, plan: &Plan) -> Result<RecordBatch> {
+        let restore = |(name, array): (String, _)| restore_nulls(plan, &name, array).map(|array| (name, array));
+        to_batch(columns(self.inputs, self.raw)?.into_iter().map(restore).collect::<Result<_>>()?)
     }
 }
 

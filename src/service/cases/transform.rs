@@ -80,7 +80,10 @@ impl Transforming {
     ) -> Result<(Self, T)> {
         note_transform();
         let is_light = rows.weight() <= INLINE_BYTES && self.session.is_ready();
-        let load_and_decode = |this: &mut Self| Ok((this.session.plan()?, rows.decode()?));
+        let load_and_decode = |this: &mut Self| {
+            let plan = this.session.plan()?;
+            rows.decode_for(&plan).map(|batch| (plan, batch))
+        };
         let (this, (plan, batch)) = self.step(is_light, load_and_decode).await?;
 
         // A few bytes of nulls or bits can stand for many numbers.

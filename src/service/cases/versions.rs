@@ -6,7 +6,8 @@ use bytes::Bytes;
 use fitstore_core::artifact::Export;
 use fitstore_core::error::Result;
 use fitstore_core::memory::Leased;
-use fitstore_registry::versions::{Pipeline, Protection, Reference, Version};
+use fitstore_core::transform::LearnedTable;
+use fitstore_registry::versions::{Pipeline, Protection, Reference, Version, VersionRecord};
 
 use super::describe::{Description, Listing};
 use super::keep::{Keeping, Kept};
@@ -33,6 +34,22 @@ impl Work<to::GetVersion> {
     /// A version, a draft or a tombstone.
     pub fn describe(&self, reference: &str) -> Result<Description> {
         Description::of(self.registry(), self.registry().versions.find(Reference::parse(reference)?)?)
+    }
+}
+
+impl Work<to::GetTable> {
+    /// Has `deliver` take what a step learned for each category of `column`. `step` chooses among several.
+    pub fn table(
+        &self,
+        reference: &str,
+        column: &str,
+        step: Option<usize>,
+        deliver: impl FnOnce(&VersionRecord, &LearnedTable<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let version = self.resolve(reference)?;
+        let job = self.job();
+        let plan = self.registry().versions.plan_for(&job, &version)?;
+        deliver(&version.record, &plan.fit().table(column, step, &job)?)
     }
 }
 

@@ -91,12 +91,16 @@ impl LabelReader {
         let seen: Vec<&str> = self.classes.keys().skip(1).take(count).collect();
         let new = seen[count - 1];
         let earlier = some_of(&seen[..count - 1]);
-        let refuse =
+        let invalid =
             |problem: String, remedy: &str| Err(Reason::InvalidValue.because(problem).with_value(new).remedy(remedy));
+        let untrained = || {
+            let problem = format!("is not one of the training classes, {earlier}");
+            invalid(problem, "Spell it as training did, or drop the row")
+        };
+        // Once training is over, no change to the spec can help.
+        let refuse = |problem: String, remedy: &str| if self.closed { untrained() } else { invalid(problem, remedy) };
         match (self.target.kind, &self.target.positive) {
-            (TargetType::Multiclass, _) if self.closed => {
-                refuse(format!("is not one of the training classes, {earlier}"), "Drop the row, or fit again")
-            }
+            (TargetType::Multiclass, _) if self.closed => untrained(),
             (TargetType::Binary, None) if !matches!(new, "0" | "1" | "false" | "true") => {
                 refuse("is not 0, 1, true or false".into(), "Name the positive class with `positive` under [target]")
             }

@@ -7,7 +7,7 @@ use data_encoding::HEXLOWER;
 use uuid::Uuid;
 
 /// Each cell as its text if it is printable. Otherwise sixteen bytes are a UUID, and others are hexadecimal.
-pub(super) fn spell_bytes(cells: &FixedSizeBinaryArray) -> LargeStringArray {
+pub fn spell_bytes(cells: &FixedSizeBinaryArray) -> LargeStringArray {
     fn spell(bytes: &[u8]) -> Cow<'_, str> {
         match str::from_utf8(bytes) {
             Ok(text) if !text.contains(char::is_control) => text.into(),

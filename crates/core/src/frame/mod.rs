@@ -35,6 +35,7 @@ mod typed;
 mod value_type;
 mod widths;
 
+pub use bytes::spell_bytes;
 pub use categories::{CategoryReader, Coded, read_categories};
 pub use cells::{cell_text, in_utc};
 pub use code::{Code, MISSING, UNSEEN};

@@ -3,6 +3,7 @@
 mod ancestry;
 mod blueprint;
 mod starter;
+mod syntax;
 mod time_formats;
 mod written;
 

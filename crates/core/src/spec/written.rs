@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::error::{Context, Error, Reason, Result};
+use super::syntax::{read_json, read_toml};
+use crate::error::{Error, Reason, Result};
 use crate::frame::{Category, ValueType};
 use crate::limits;
 use crate::stats::TargetType;
@@ -94,17 +95,12 @@ impl Spec {
 
     /// Reads JSON if `text` starts with a brace, which TOML never does, and otherwise TOML.
     pub fn parse(text: &str) -> Result<Self> {
-        if text.trim_start().starts_with('{') {
-            return Self::from_value(
-                serde_json::from_str(text).context(Reason::InvalidSpec, "the spec is not valid JSON")?,
-            );
-        }
-        let value: Value = toml::from_str(text).context(Reason::InvalidSpec, "the spec is not valid TOML")?;
-        // TOML has no null, so one can only be a float that JSON cannot hold.
-        if has_null(&value) {
-            return Err(Reason::InvalidSpec.because("a spec's numbers must be finite, not `nan` or `inf`"));
-        }
-        Self::from_value(value)
+        if text.trim_start().starts_with('{') { Self::parse_json(text) } else { Self::from_value(read_toml(text)?) }
+    }
+
+    /// Reads what is meant to be JSON, however it starts.
+    pub fn parse_json(text: &str) -> Result<Self> {
+        Self::from_value(read_json(text)?)
     }
 
     /// Reads a spec that is already parsed.
@@ -193,13 +189,5 @@ impl StepSpec {
             }
         };
         Err(Reason::InvalidSpec.because(problem))
-    }
-}
-
-fn has_null(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_null),
-        Value::Object(fields) => fields.values().any(has_null),
-        scalar => scalar.is_null(),
     }
 }

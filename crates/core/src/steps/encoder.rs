@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use serde_json::Value;
 
 use super::state::{Flow, Kernel, State};
+use super::tabulation::{TableColumn, Tabulation};
 use crate::error::Result;
 use crate::frame::{Code, ColumnMut, ValueType};
 use crate::stats::Rows;
@@ -34,6 +35,18 @@ pub trait Encoder: Debug + Send + Sync + 'static {
     /// The statistics behind one output for one category.
     fn explain(&self, _code: Code, _output: usize) -> Value {
         self.describe()
+    }
+
+    /// One output for one category.
+    fn value(&self, code: Code, output: usize) -> f64 {
+        let mut value = [0.0];
+        self.encode(&[code], output, &mut value);
+        value[0]
+    }
+
+    /// What its table says of each category, besides the count.
+    fn table(&self) -> Vec<TableColumn<'_>> {
+        TableColumn::by_class("encoding", self.expansion(), |code, output| self.value(code, output))
     }
 }
 
@@ -82,6 +95,10 @@ impl<E: Encoder> State for Encoding<E> {
         let mut statistics = self.0.explain(code, place);
         statistics["unseen"] = (!self.0.knows(code)).into();
         statistics
+    }
+
+    fn table(&self) -> Option<Tabulation<'_>> {
+        Some(Tabulation { rows: None, columns: self.0.table() })
     }
 }
 

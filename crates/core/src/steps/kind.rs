@@ -147,10 +147,19 @@ impl<S: Step> AnyStep for S {
 /// Reads a part of a spec, naming the option at fault.
 pub fn parse_options<T: DeserializeOwned>(options: Value) -> Result<T> {
     serde_path_to_error::deserialize(options).map_err(|error| {
-        let problem = error.inner().to_string().replace("field", "option");
+        let problem = in_our_words(error.inner().to_string());
         match error.path().to_string() {
             path if path == "." || problem.starts_with("unknown option") => Reason::InvalidSpec.because(problem),
             path => Reason::InvalidSpec.because(format_args!("`{path}`: {problem}")),
         }
     })
+}
+
+/// serde calls an option a field. Only its own words change, since a message also quotes the user's.
+fn in_our_words(message: String) -> String {
+    if !["unknown field `", "missing field `", "duplicate field `"].iter().any(|start| message.starts_with(start)) {
+        return message;
+    }
+    let message = message.replacen("field", "option", 1);
+    message.strip_suffix("there are no fields").map_or(message.clone(), |start| format!("{start}there are no options"))
 }

@@ -10,6 +10,7 @@ mod map;
 mod refusals;
 mod state;
 mod step;
+mod tabulation;
 mod wiring;
 
 pub mod bins;
@@ -40,6 +41,7 @@ pub use kind::{AnyStep, Kind, NodeFit, parse_options};
 pub use map::Map;
 pub use state::{Flow, Kernel, State};
 pub use step::{Columns, Step, Takes};
+pub use tabulation::{TableColumn, Tabulation};
 pub use wiring::{Form, Needs, Order, Port, Scope, Signature, Wiring};
 
 pub use crate::register;

@@ -8,6 +8,7 @@ use super::context::NodeContext;
 use super::encoder::{Encoder, Encoding};
 use super::refusals::require;
 use super::step::{Step, Takes};
+use super::tabulation::TableColumn;
 use super::wiring::{Form, Scope, Wiring};
 use crate::error::{Reason, Result};
 use crate::frame::{Code, MISSING};
@@ -115,6 +116,11 @@ impl Indicators {
     fn grouped(&self) -> usize {
         self.outputs.iter().filter(|&&output| output.is_some() && output == self.other).count()
     }
+
+    /// What follows `column=` in the name of the feature that is 1 for this category.
+    fn hot(&self, code: Code) -> Option<&str> {
+        self.names.get(self.learned(code).or(self.other)? as usize).map(String::as_str)
+    }
 }
 
 impl Encoder for Indicators {
@@ -141,8 +147,11 @@ impl Encoder for Indicators {
     }
 
     fn explain(&self, code: Code, _: usize) -> Value {
-        let hot = self.learned(code).or(self.other).and_then(|output| self.names.get(output as usize));
-        json!({ "hot": hot })
+        json!({ "hot": self.hot(code) })
+    }
+
+    fn table(&self) -> Vec<TableColumn<'_>> {
+        vec![TableColumn::texts("hot", |code| self.hot(code))]
     }
 }
 

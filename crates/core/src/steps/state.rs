@@ -8,6 +8,7 @@ use std::fmt::Debug;
 
 use serde_json::Value;
 
+use super::tabulation::Tabulation;
 use crate::error::Result;
 use crate::frame::{Code, ColumnMut, ValueType};
 use crate::stats::{Moments, Rows};
@@ -79,6 +80,11 @@ pub trait State: Kernel + Any + Debug {
     /// The numbers behind the output at `place` for one `row`, as its kernel is shown it.
     fn explain(&self, _row: &Rows<'_>, _place: usize) -> Value {
         self.describe(&[])
+    }
+
+    /// What it learned in full, if that is a table.
+    fn table(&self) -> Option<Tabulation<'_>> {
+        None
     }
 }
 

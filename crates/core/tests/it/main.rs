@@ -13,6 +13,7 @@ mod expr;
 mod golden;
 mod graph;
 mod lasso;
+mod learned_tables;
 mod lookup;
 mod spec;
 mod spellings;

@@ -9,6 +9,7 @@ use crate::stats::{Cell, LabelSums, Outcome};
 use crate::steps::encoder::{Encoder, Encoding, gather};
 use crate::steps::refusals::require_finite;
 use crate::steps::state::State;
+use crate::steps::tabulation::TableColumn;
 
 /// What is learned by `target` for one column.
 #[derive(Debug)]
@@ -117,5 +118,18 @@ impl Encoder for TargetEncoding {
         };
         let (n, sum) = cell.map_or((0.0, 0.0), |cell| (cell.count(), cell.sum(output)));
         json!({ "n": n, "S": sum, "m": m, "prior": self.shrinkage.priors[output] })
+    }
+
+    /// The count is the formula's n, so it includes pooled rows and weights.
+    fn table(&self) -> Vec<TableColumn<'_>> {
+        let n = |code| self.cell(code).map_or(0.0, Cell::count);
+        let count = match self.sums().cells().all(|cell| cell.count() == cell.count() as i64 as f64) {
+            true => TableColumn::integers("count", move |code| n(code) as i64),
+            false => TableColumn::numbers("count", n),
+        };
+        let mean = |code, output| self.cell(code).map_or(f64::NAN, |cell| cell.mean(output));
+        let means = TableColumn::by_class("mean", self.expansion(), mean);
+        let encodings = TableColumn::by_class("encoding", self.expansion(), |code, output| self.value(code, output));
+        [count].into_iter().chain(means).chain(encodings).collect()
     }
 }

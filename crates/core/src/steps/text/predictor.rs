@@ -1,5 +1,6 @@
 //! The regressions at work: when serving, for the training rows, and as they are stored.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -7,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::grams::{BUCKETS, Bucket, Grams, show};
 use crate::error::Result;
-use crate::frame::{ColumnMut, ValueType};
+use crate::frame::{Code, ColumnMut, ValueType};
 use crate::limits;
 use crate::stats::Rows;
 use crate::steps::state::{Kernel, State};
+use crate::steps::tabulation::{TableColumn, Tabulation};
 use crate::stored::{Stored, repeated};
 
 /// How many n-grams `explain` names.
@@ -70,6 +72,13 @@ pub struct Predictor {
     pub(super) is_sampled: bool,
 }
 
+impl Predictor {
+    /// The buckets that have a weight.
+    fn learned(&self) -> impl Iterator<Item = Bucket> {
+        (0..=Bucket::MAX).filter(|&bucket| self.regressions.iter().any(|regression| regression.weight(bucket) != 0.0))
+    }
+}
+
 impl Kernel for Predictor {
     fn compute(&self, rows: &Rows<'_>, _: usize, outputs: &mut [ColumnMut<'_>]) -> Result<()> {
         predict(rows, outputs, |_| &self.regressions);
@@ -88,11 +97,10 @@ impl State for Predictor {
 
     fn describe(&self, _: &[String]) -> Value {
         let priors: Vec<f64> = self.regressions.iter().map(|regression| regression.prior).collect();
-        let is_learned = |&bucket: &usize| self.regressions.iter().any(|regression| regression.weights[bucket] != 0.0);
         json!({
             "strings": self.strings,
             "sampled": self.is_sampled,
-            "ngrams": (0..BUCKETS).filter(is_learned).count(),
+            "ngrams": self.learned().count(),
             "prior": if self.classes.is_some() { json!(priors) } else { json!(priors[0]) },
         })
     }
@@ -114,6 +122,20 @@ impl State for Predictor {
             "strongest": strongest.iter().map(|(gram, weight)| json!([gram, effect(*weight)])).collect::<Value>(),
             "others": effect(others.iter().fold(0.0, |sum, (_, weight)| sum + weight)),
         })
+    }
+
+    /// It keeps no strings, so each row is the hash of some n-grams. The strongest comes first.
+    fn table(&self) -> Option<Tabulation<'_>> {
+        let weight = |row: Code, output: usize| {
+            let regression = &self.regressions[output];
+            regression.effect(regression.weight(row as Bucket), 1)
+        };
+        let strength = |row| (0..self.regressions.len()).map(|output| weight(row, output).abs()).fold(0.0, f64::max);
+        let mut rows: Vec<Code> = self.learned().map(Code::from).collect();
+        rows.sort_by_cached_key(|&row| Reverse(strength(row).to_bits()));
+        let weights = TableColumn::by_class("weight", self.expansion(), weight);
+        let columns = [TableColumn::integers("hash", i64::from)].into_iter().chain(weights).collect();
+        Some(Tabulation { rows: Some(rows), columns })
     }
 }
 
