@@ -117,9 +117,9 @@ impl CatalogMap {
         })
     }
 
-    /// Whether it is now all in sled's files.
-    pub fn flush(&self) -> bool {
-        matches!(self, Self::Sled(db) if guarded(|| db.flush()).is_ok())
+    /// How many bytes were written, if it is now all in sled's files.
+    pub fn flush(&self) -> Option<usize> {
+        if let Self::Sled(db) = self { guarded(|| db.flush()).ok() } else { None }
     }
 
     /// sled keeps the changes in memory until [`Self::flush`].

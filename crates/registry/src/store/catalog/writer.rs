@@ -145,8 +145,9 @@ impl CatalogWriter {
     /// Vouches for sled's files, which spares the next process from building them.
     pub fn seal(&mut self, map: &CatalogMap) {
         let Some(ledger) = &self.ledger else { return };
-        // Even a look-up can leave sled with something to write.
-        if disk::require_free(self.directory.path(), LEAST_FREE).is_ok() && map.flush() {
+        let flushed = disk::require_free(self.directory.path(), LEAST_FREE).ok().and_then(|()| map.flush());
+        // Even a look-up can leave sled with something to write. If nothing has, a seal still holds.
+        if flushed.is_some_and(|bytes| bytes > 0 || !self.is_sealed) {
             self.is_sealed |= Seal::write(&self.directory, ledger.head()).is_ok();
         }
     }
