@@ -37,7 +37,7 @@ impl ObserveCommand {
         let version = connection.version(&self.reference)?;
         let progress = ProgressMeter::new();
         let required = version.inputs.iter().map(Into::into).collect();
-        let optional = version.target.iter().map(Into::into).collect();
+        let optional = version.target.iter().chain(&version.weight).map(Into::into).collect();
         let wanted = Wanted { required, optional, ..input::wanted_by(&connection.signature(&self.reference)?) };
         let rows = self.input.rows(&data, &wanted, &progress)?;
         let mode = match (self.append, self.replace) {

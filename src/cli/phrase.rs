@@ -64,7 +64,7 @@ pub(super) fn name(pipeline: &str, version: u64, digest: &str) -> String {
 
 /// Says that a version learned from some splits' labels, if it did.
 pub(super) fn labels_warning(version: &pb::Version) -> Option<String> {
-    version.resmoothing.as_ref().filter(|how| how.used_labels).map(|how| used_labels(&how.splits))
+    version.resmoothing.as_ref().filter(|how| how.used_labels).map(|how| used_labels(&how.labels_used))
 }
 
 /// Says that the labels of `splits` were used.

@@ -13,7 +13,7 @@ pub(super) struct ResmoothCommand {
     /// The parent version
     #[arg(value_name = "REF")]
     reference: String,
-    /// A split to add to the training statistics. May be repeated
+    /// A split to add to those that the parent used. May be repeated
     #[arg(long = "with", value_name = "SPLIT")]
     splits: Vec<String>,
     /// What the splits change
@@ -22,6 +22,9 @@ pub(super) struct ResmoothCommand {
     /// A new m, or `auto` or `scikit-learn` [default: the parent's m]
     #[arg(long, value_name = "M")]
     smoothing: Option<String>,
+    /// Leave out the splits that the parent used, and start again from the training statistics
+    #[arg(long)]
+    from_training: bool,
     /// A note to keep in the child's lineage. May be repeated
     #[arg(long = "label", value_parser = values::label, value_name = "KEY=VALUE")]
     labels: Vec<(String, String)>,
@@ -55,6 +58,7 @@ impl ResmoothCommand {
             method: method.into(),
             smoothing,
             labels,
+            from_training: self.from_training,
         };
         let reply = call(global.connect()?.client.statistics().resmooth(request))?;
         let version = reply.version.unwrap_or_default();

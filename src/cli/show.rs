@@ -51,10 +51,10 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         let parent = version
             .parent
             .map_or_else(|| phrase::short(&how.parent_digest), |number| format!("{}@{number}", version.pipeline));
-        match &how.splits[..] {
-            [] => format!("{parent}, with another smoothing"),
-            splits => format!("{parent}, by {} with {}", json::word(how.method().as_str_name()), splits.join(", ")),
-        }
+        let uses = list(how.splits.iter().zip(how.split_methods()), |(split, method)| {
+            format!("by {} with {split}", json::word(method.as_str_name()))
+        });
+        format!("{parent}, {}", if uses.is_empty() { "re-smoothed from training alone" } else { &uses })
     });
     let facts = [
         ("version", format!("{}@{}", version.pipeline, version.version)),

@@ -32,7 +32,9 @@ impl From<&Listing> for pb::Version {
             parent_digest: parent.digest.to_string(),
             method: pb::ResmoothMethod::from(parent.method).into(),
             splits: parent.splits.clone(),
-            used_labels: parent.method.uses_labels(),
+            used_labels: !record.labels_used().is_empty(),
+            labels_used: record.labels_used(),
+            split_methods: parent.uses().map(|(_, method)| pb::ResmoothMethod::from(method).into()).collect(),
         });
         Self {
             pipeline: record.pipeline.clone(),
@@ -72,6 +74,7 @@ impl From<Description> for pb::Version {
             features: plan.names().iter().cloned().collect(),
             inputs: inputs(plan.columns(), plan.time_formats()),
             target: plan.fit().spec().target().map(pb::Input::from),
+            weight: plan.fit().spec().weight_column().map(|name| (name.to_owned(), ValueType::Number).into()),
             spec_json: plan.fit().spec().to_json().to_string(),
             steps: steps.collect(),
             warnings: plan.fit().warnings(),

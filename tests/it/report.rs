@@ -35,6 +35,7 @@ fn reported() -> Sandbox {
         .map(|kind| json!({"kind": kind, "columns": ["<b>지역</b>", "who"], "suffix": kind}));
     let last = [
         json!({"kind": "cross", "columns": ["who", "<b>지역</b>"], "name": "both"}),
+        json!({"kind": "aggregate", "columns": ["both"], "statistics": ["count"]}),
         json!({"kind": "onehot", "columns": ["both"]}),
         json!({"kind": "standard", "columns": ["whoonehot"]}),
     ];

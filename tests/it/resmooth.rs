@@ -40,7 +40,7 @@ fn each_method_gives_the_worked_example() {
         ("pool", [6.5, 13.416667, 10.166667, 10.25]),
         ("shift", [12.1, 15.75, 12.5, 13.75]),
     ];
-    // From a pooled child the result is the same, because each starts from the training statistics.
+    // From a pooled child the result is the same, because a split that is named again counts once.
     for parent in [1, 4] {
         for (method, expected) in methods {
             let (made, encodings) = child(&sandbox, &format!("m@{parent} --with test --method {method}"));
@@ -141,7 +141,7 @@ fn labelled(rng: &mut Rng, rows: usize, keys: std::ops::Range<u8>, classes: u8) 
 }
 
 fn resmoothed(plan: &Plan, split: &arrow_array::RecordBatch, method: Method) -> Plan {
-    let how = Resmoothing { splits: vec![("test".into(), observe(plan, split))], method, smoothing: None };
+    let how = Resmoothing { splits: vec![("test".into(), observe(plan, split))], method, ..Resmoothing::default() };
     Plan::new(plan.resmooth(Digest::of(b"parent"), how).unwrap()).unwrap()
 }
 
@@ -157,7 +157,8 @@ fn pool_matches_a_fresh_fit_on_both_files() {
         let train = labelled(rng, 300, 0..40, classes);
         let test = labelled(rng, 9000, 20..60, classes);
         let ask = labelled(rng, 200, 0..70, classes);
-        let steps = json!([{"kind": "cross", "columns": ["c", "d"], "name": "cd"}, {"kind": "target", "columns": ["c", "cd"], "smoothing": smoothing}]);
+        let columns = if classes == 3 { json!(["cd"]) } else { json!(["c", "cd"]) };
+        let steps = json!([{"kind": "cross", "columns": ["c", "d"], "name": "cd"}, {"kind": "target", "columns": columns, "smoothing": smoothing}]);
         let spec = supervised(kind, steps);
         let pooled = resmoothed(fit(&spec, &train).plan(), &test, Method::Pool);
         assert_close(
@@ -205,4 +206,92 @@ fn rows_observed_through_a_parent_and_its_pooled_child_count_once() {
     sandbox.ok("observe t@1 b.csv --split b");
     sandbox.ok("observe t@2 b.csv --split b --append");
     assert_eq!(sandbox.json("drift t@1 --split b")["rows"], 2);
+}
+
+/// A fit of 10 rows whose label is 0, and splits of 100 ones and 20 twos.
+fn three_months() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let step = json!({"kind": "target", "columns": ["c"], "smoothing": 0});
+    sandbox.write("spec.json", supervised("continuous", json!([step])).to_string());
+    for (name, row, rows) in [("train", "p,0\n", 10), ("first", "p,1\n", 100), ("second", "p,2\n", 20)] {
+        sandbox.write(&format!("{name}.csv"), format!("c,y\n{}", row.repeat(rows)));
+    }
+    sandbox.write("ask.csv", "c\np\n");
+    sandbox.ok("fit m train.csv --spec spec.json");
+    sandbox.ok("observe m@1 first.csv --split first");
+    sandbox.ok("observe m@1 second.csv --split second");
+    sandbox
+}
+
+/// Asserts the n and S of the child that `arguments` make, and gives it.
+#[track_caller]
+fn assert_sums(sandbox: &Sandbox, arguments: &str, sums: &str) -> Value {
+    let child = sandbox.json(&format!("resmooth {arguments}"));
+    let explained = sandbox.ok(&format!("explain m@{} ask.csv", child["version"]));
+    assert!(sums.split(' ').all(|sum| explained.contains(&format!("{sum} "))), "{explained}");
+    child
+}
+
+#[test]
+fn a_child_keeps_its_parents_splits_and_each_counts_once() {
+    let sandbox = three_months();
+    assert_sums(&sandbox, "m@1 --with first --method pool", "n=110 S=100");
+    let both = assert_sums(&sandbox, "m@2 --with second --method pool", "n=130 S=140");
+    assert_eq!(both["resmoothing"]["splits"], json!(["first", "second"]));
+    assert_sums(&sandbox, "m@3 --with first --with second --with first --method pool", "n=130 S=140");
+    assert_sums(&sandbox, "m@3 --smoothing 5", "n=130 S=140");
+    assert_sums(&sandbox, "m@2 --with second --method pool --from-training", "n=30 S=40");
+    assert_sums(&sandbox, "m@3 --from-training", "n=10 S=0");
+    assert_mentions(&sandbox.fails("resmooth m@1 --from-training"), &["nothing to re-smooth with"]);
+
+    // The copy stays as it was until the split is named again, and travels with the child.
+    sandbox.ok("observe m@1 train.csv --split first --append");
+    assert_sums(&sandbox, "m@2 --with second --method pool", "n=130 S=140");
+    assert_sums(&sandbox, "m@3 --with first --method pool", "n=140 S=140");
+    sandbox.ok("export m@3 -o child.fit");
+    sandbox.ok("import child.fit --store elsewhere");
+    sandbox.ok("resmooth m@1 --smoothing 1 --store elsewhere");
+    assert_mentions(&sandbox.ok("explain m@2 ask.csv --store elsewhere"), &["n=130 "]);
+}
+
+#[test]
+fn a_kept_split_keeps_its_own_method() {
+    let sandbox = three_months();
+    assert_sums(&sandbox, "m@1 --with first --method pool", "n=110 S=100");
+    sandbox.ok("transform m@2 ask.csv");
+    let mixed = assert_sums(&sandbox, "m@2 --with traffic", "n=110 S=100");
+    assert_eq!(mixed["resmoothing"]["labels_used"], json!(["first"]));
+    assert_mentions(
+        &sandbox.ok("show m@3"),
+        &["by pool with first, by mix with traffic", "the labels of first, which"],
+    );
+    assert_sums(&sandbox, "m@3 --with second --method pool", "n=130 S=140");
+    assert_sums(&sandbox, "m@2 --with second --method mean", "n=110 S=100 prior=1.07692");
+    // Labels that the parent left alone are not taken up.
+    let blind = assert_sums(&sandbox, "m@1 --with first", "n=10 S=0")["version"].clone();
+    assert_sums(&sandbox, &format!("m@{blind} --with second --method pool"), "n=30 S=40");
+}
+
+#[test]
+fn a_childs_traffic_adds_to_that_of_its_parent() {
+    let sandbox = worked_example(json!({}));
+    sandbox.write("half.csv", "c\nq\n");
+    sandbox.write("rest.csv", "c\nq\nq\nr\n");
+    sandbox.ok("transform m@1 half.csv");
+    sandbox.ok("resmooth m@1 --with traffic");
+    sandbox.ok("transform m@2 rest.csv");
+    assert_close(&child(&sandbox, "m@2 --with traffic").1, &[5.828571, 9.714286, 8.571429, 8.571429], 1e-6);
+}
+
+#[test]
+fn the_command_observes_weights_and_serves_without_them() {
+    let sandbox = three_months();
+    let mut spec = supervised("continuous", json!([{"kind": "target", "columns": ["c"], "smoothing": 0}]));
+    spec["target"]["weight"] = json!("w");
+    sandbox.write("spec.json", spec.to_string());
+    sandbox.write("weighted.csv", "c,y,w\np,1,0.5\np,3,2\n");
+    sandbox.ok("fit m weighted.csv --spec spec.json");
+    sandbox.ok("observe m@2 weighted.csv --split again");
+    assert_sums(&sandbox, "m@2 --with again --method pool", "n=5 S=13");
+    assert_mentions(&sandbox.fails("observe m@2 first.csv --split first"), &["Labels need their weights"]);
 }

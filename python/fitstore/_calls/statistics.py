@@ -66,14 +66,19 @@ class StatisticsCalls(Connection):
         *,
         method: Literal["mix", "mean", "pool", "shift"] = "mix",
         smoothing: float | Literal["auto", "scikit-learn"] | None = None,
+        from_training: bool = False,
         labels: Mapping[str, str] | None = None,
     ) -> pb.ResmoothResponse:
-        """Make a child version from the training statistics and recorded splits. By default it keeps the m."""
+        """Make a child version that adds recorded splits to its parent's statistics. By default it keeps the m.
+
+        `from_training` leaves out the splits that the parent used.
+        """
         request = pb.ResmoothRequest(
             reference=reference,
             splits=[splits] if isinstance(splits, str) else splits,
             method=_choose(method, _METHODS),
             smoothing="" if smoothing is None else str(smoothing),
+            from_training=from_training,
             labels=labels,
         )
         link = self._link()

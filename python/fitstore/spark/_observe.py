@@ -26,7 +26,8 @@ def observe(
     pinned = f"{version.pipeline}@{version.digest}"
     head = observe_request(pinned, split, mode)
     export = client.export_version(pinned)
-    selection = Selection(frame, (column.name for column in (*version.inputs, version.target) if column.name))
+    columns = (*version.inputs, version.target, version.weight)
+    selection = Selection(frame, (column.name for column in columns if column.name))
     with _worker.unpacked(export) as path:
         _worker.run(path.parent, "observe", path, 0, rows=[header])
         partials = Round("observe", "merge-observed").run(selection, export, path.parent)

@@ -63,22 +63,29 @@ class Target(google.protobuf.message.Message):
     COLUMN_FIELD_NUMBER: builtins.int
     TYPE_FIELD_NUMBER: builtins.int
     POSITIVE_FIELD_NUMBER: builtins.int
+    WEIGHT_FIELD_NUMBER: builtins.int
     column: builtins.str
     """Its column."""
     type: builtins.str
     """"binary", "multiclass" or "continuous"."""
     positive: builtins.str
     """The positive class of a binary target. Not needed for 0/1 and true/false."""
+    weight: builtins.str
+    """A column that says how much each row's label counts. Serving does not need it."""
     def __init__(
         self,
         *,
         column: builtins.str = ...,
         type: builtins.str = ...,
         positive: builtins.str | None = ...,
+        weight: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_positive", b"_positive", "positive", b"positive"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_positive", b"_positive", "column", b"column", "positive", b"positive", "type", b"type"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_positive", b"_positive", "_weight", b"_weight", "positive", b"positive", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_positive", b"_positive", "_weight", b"_weight", "column", b"column", "positive", b"positive", "type", b"type", "weight", b"weight"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_positive", b"_positive"]) -> typing.Literal["positive"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_weight", b"_weight"]) -> typing.Literal["weight"] | None: ...
 
 global___Target = Target
 
@@ -92,6 +99,7 @@ class Folds(google.protobuf.message.Message):
     SEED_FIELD_NUMBER: builtins.int
     COLUMN_FIELD_NUMBER: builtins.int
     GROUP_FIELD_NUMBER: builtins.int
+    GROUP_COLUMNS_FIELD_NUMBER: builtins.int
     count: builtins.int
     """How many, from 2 to 100."""
     seed: builtins.int
@@ -100,6 +108,10 @@ class Folds(google.protobuf.message.Message):
     """A column that gives each row's fold."""
     group: builtins.str
     """A column whose rows with equal values stay in one fold."""
+    @property
+    def group_columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """In place of `group`: the rows that are equal in all these columns stay in one fold."""
+
     def __init__(
         self,
         *,
@@ -107,9 +119,10 @@ class Folds(google.protobuf.message.Message):
         seed: builtins.int | None = ...,
         column: builtins.str | None = ...,
         group: builtins.str | None = ...,
+        group_columns: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_column", b"_column", "_count", b"_count", "_group", b"_group", "_seed", b"_seed", "column", b"column", "count", b"count", "group", b"group", "seed", b"seed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_column", b"_column", "_count", b"_count", "_group", b"_group", "_seed", b"_seed", "column", b"column", "count", b"count", "group", b"group", "seed", b"seed"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_column", b"_column", "_count", b"_count", "_group", b"_group", "_seed", b"_seed", "column", b"column", "count", b"count", "group", b"group", "group_columns", b"group_columns", "seed", b"seed"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_column", b"_column"]) -> typing.Literal["column"] | None: ...
     @typing.overload

@@ -314,15 +314,20 @@ class ResmoothRequest(google.protobuf.message.Message):
     METHOD_FIELD_NUMBER: builtins.int
     SMOOTHING_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
+    FROM_TRAINING_FIELD_NUMBER: builtins.int
     reference: builtins.str
     """The parent version."""
     method: fitstore.v1.version_pb2.ResmoothMethod.ValueType
     """What they change."""
     smoothing: builtins.str
     """A new m as a number in text, "auto" or "scikit-learn". Blank keeps the parent's m."""
+    from_training: builtins.bool
+    """Leaves out the splits that the parent used, and starts again from the training statistics."""
     @property
     def splits(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The splits to add to the training statistics. "traffic" may be one."""
+        """The splits to add to those that the parent used. "traffic" may be one. A split that is named
+        again counts once, as it now is.
+        """
 
     @property
     def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
@@ -336,8 +341,9 @@ class ResmoothRequest(google.protobuf.message.Message):
         method: fitstore.v1.version_pb2.ResmoothMethod.ValueType = ...,
         smoothing: builtins.str = ...,
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        from_training: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["labels", b"labels", "method", b"method", "reference", b"reference", "smoothing", b"smoothing", "splits", b"splits"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["from_training", b"from_training", "labels", b"labels", "method", b"method", "reference", b"reference", "smoothing", b"smoothing", "splits", b"splits"]) -> None: ...
 
 global___ResmoothRequest = ResmoothRequest
 

@@ -98,6 +98,7 @@ class Version(google.protobuf.message.Message):
     STEPS_FIELD_NUMBER: builtins.int
     SPLITS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    WEIGHT_FIELD_NUMBER: builtins.int
     pipeline: builtins.str
     """The pipeline's name."""
     version: builtins.int
@@ -166,6 +167,10 @@ class Version(google.protobuf.message.Message):
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """What whoever fitted it should know, such as that a step's options made a column constant."""
 
+    @property
+    def weight(self) -> fitstore.v1.batch_pb2.Input:
+        """The column of the labels' weights, if the spec has one."""
+
     def __init__(
         self,
         *,
@@ -191,9 +196,10 @@ class Version(google.protobuf.message.Message):
         steps: collections.abc.Iterable[global___FittedStep] | None = ...,
         splits: collections.abc.Iterable[global___Split] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        weight: fitstore.v1.batch_pb2.Input | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_parent", b"_parent", "create_time", b"create_time", "delete_time", b"delete_time", "parent", b"parent", "resmoothing", b"resmoothing", "target", b"target"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "version", b"version", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_parent", b"_parent", "create_time", b"create_time", "delete_time", b"delete_time", "parent", b"parent", "resmoothing", b"resmoothing", "target", b"target", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "version", b"version", "warnings", b"warnings", "weight", b"weight"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_parent", b"_parent"]) -> typing.Literal["parent"] | None: ...
 
 global___Version = Version
@@ -208,15 +214,25 @@ class Resmoothing(google.protobuf.message.Message):
     METHOD_FIELD_NUMBER: builtins.int
     SPLITS_FIELD_NUMBER: builtins.int
     USED_LABELS_FIELD_NUMBER: builtins.int
+    LABELS_USED_FIELD_NUMBER: builtins.int
+    SPLIT_METHODS_FIELD_NUMBER: builtins.int
     parent_digest: builtins.str
     """The parent's digest."""
     method: global___ResmoothMethod.ValueType
-    """What the splits changed."""
+    """What the latest splits changed. Those kept from the parent keep their own methods."""
     used_labels: builtins.bool
-    """Whether their labels were used. If so, they are no longer a fair test of this version."""
+    """Whether the labels of any were used."""
     @property
     def splits(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The names of the splits used."""
+        """The names of the splits used, those kept from the parent included."""
+
+    @property
+    def labels_used(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The splits whose labels were used, which are no longer a fair test of this version."""
+
+    @property
+    def split_methods(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___ResmoothMethod.ValueType]:
+        """What each of `splits` changed."""
 
     def __init__(
         self,
@@ -225,8 +241,10 @@ class Resmoothing(google.protobuf.message.Message):
         method: global___ResmoothMethod.ValueType = ...,
         splits: collections.abc.Iterable[builtins.str] | None = ...,
         used_labels: builtins.bool = ...,
+        labels_used: collections.abc.Iterable[builtins.str] | None = ...,
+        split_methods: collections.abc.Iterable[global___ResmoothMethod.ValueType] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["method", b"method", "parent_digest", b"parent_digest", "splits", b"splits", "used_labels", b"used_labels"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["labels_used", b"labels_used", "method", b"method", "parent_digest", b"parent_digest", "split_methods", b"split_methods", "splits", b"splits", "used_labels", b"used_labels"]) -> None: ...
 
 global___Resmoothing = Resmoothing
 

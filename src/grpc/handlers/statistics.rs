@@ -51,6 +51,7 @@ impl StatisticsService for Handlers {
                 splits: request.splits,
                 method: known::<pb::ResmoothMethod>(request.method)?.into(),
                 smoothing: given(request.smoothing),
+                from_training: request.from_training,
                 labels: request.labels,
             })?;
             Ok(pb::ResmoothResponse {

@@ -63,7 +63,7 @@ impl TransformService for Handlers {
                 inputs: convert::inputs(inputs, &time_formats),
                 features: features.iter().cloned().collect(),
                 source_fingerprint: record.lineage.source_fingerprint.clone(),
-                labels_used: record.labels_used().to_vec(),
+                labels_used: record.labels_used(),
                 missing,
                 decimal_comma: record.lineage.decimal_comma,
             })
@@ -81,7 +81,7 @@ impl TransformService for Handlers {
                 version: record.number,
                 digest: record.digest.to_string(),
                 features: traces.into_iter().map(Into::into).collect(),
-                labels_used: record.labels_used().to_vec(),
+                labels_used: record.labels_used(),
             })
         })
         .await

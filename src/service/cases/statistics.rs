@@ -12,7 +12,7 @@ use fitstore_core::monitor::{ColumnDrift, EncodingMove, Observation, Observer, d
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Plan;
 use fitstore_registry::report;
-use fitstore_registry::splits::{Existing, Observed, Splits};
+use fitstore_registry::splits::{ChildOrder, Existing, Observed, Splits};
 use jiff::Timestamp;
 
 use super::compare::compare;
@@ -46,12 +46,14 @@ pub struct Drifted {
 pub struct ResmoothOrder {
     /// Its parent.
     pub reference: String,
-    /// The splits to add to the training statistics.
+    /// The splits to add.
     pub splits: Vec<String>,
     /// What they change.
     pub method: Method,
     /// A new smoothing, as a spec would write it.
     pub smoothing: Option<String>,
+    /// Whether to leave out the splits that the parent used.
+    pub from_training: bool,
     /// The caller's own notes, for the lineage.
     pub labels: BTreeMap<String, String>,
 }
@@ -142,7 +144,9 @@ impl Work<to::ResmoothVersion> {
         let lineage = Lineage { labels: order.labels, caller: self.caller().to_owned(), ..Lineage::default() };
         let parent = self.resolve(&order.reference)?;
         let job = self.job();
-        let child = registry.splits.resmooth(&job, &parent, &order.splits, order.method, smoothing, lineage)?;
+        let how =
+            ChildOrder { names: &order.splits, method: order.method, smoothing, from_training: order.from_training };
+        let child = registry.splits.resmooth(&job, &parent, how, lineage)?;
         let encodings = compare(registry, &job, &parent, &child.version)?.encodings;
         Ok(Resmoothed { kept: Kept::of(registry, child)?, encodings })
     }

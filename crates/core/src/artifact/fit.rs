@@ -17,7 +17,7 @@ use crate::spec::Spec;
 use crate::stats::{Distribution, Outcome, TargetType};
 use crate::steps::target_encoding::Method;
 use crate::stored::{Stored, optional, repeated};
-use crate::transform::{Descent, Fit, Graph, Input, NamedValue, Node, ValueId};
+use crate::transform::{Descent, Fit, Graph, Input, NamedValue, Node, UsedSplit, ValueId};
 
 const INPUT_TYPES: [(u32, ValueType); 4] = [
     (schema::NUMBER, ValueType::Number),
@@ -124,11 +124,13 @@ fn assemble(spec: Spec, message: FitMessage) -> Option<Fit> {
         training.numbers.len() == graph.inputs[ValueType::Number].len()
             && training.categories.len() == dictionaries.len()
     })?;
-    Some(Fit {
+    let descent = optional::<Descent>(message.descent)?;
+    let mut used = descent.iter().flat_map(|descent| &descent.splits);
+    used.all(|split| split.distribution.is_split_of(&training)).then_some(Fit {
         cell_rules: requirements::cell_rules(message.cell_rules)?,
         outcome: optional(message.outcome)?,
         training: Arc::new(training),
-        descent: optional(message.descent)?,
+        descent,
         spec,
         graph,
         dictionaries,
@@ -159,11 +161,12 @@ impl Stored for Outcome {
     type Message = OutcomeMessage;
 
     fn to_message(&self) -> OutcomeMessage {
-        OutcomeMessage { target_type: number_of(&TARGET_TYPES, self.kind), classes: self.classes.clone() }
+        let target_type = number_of(&TARGET_TYPES, self.kind);
+        OutcomeMessage { target_type, classes: self.classes.clone(), is_weighted: self.is_weighted }
     }
 
-    fn from_message(message: OutcomeMessage) -> Option<Self> {
-        Some(Self { kind: variant_of(&TARGET_TYPES, message.target_type)?, classes: message.classes })
+    fn from_message(OutcomeMessage { target_type, classes, is_weighted }: OutcomeMessage) -> Option<Self> {
+        Some(Self { kind: variant_of(&TARGET_TYPES, target_type)?, classes, is_weighted })
     }
 }
 
@@ -171,9 +174,10 @@ impl Stored for Descent {
     type Message = DescentMessage;
 
     fn to_message(&self) -> DescentMessage {
-        let split = |(name, split): &(String, Distribution)| SplitMessage {
-            name: name.clone(),
-            distribution: split.to_message(),
+        let split = |split: &UsedSplit| SplitMessage {
+            name: split.name.clone(),
+            distribution: split.distribution.to_message(),
+            method: Some(number_of(&METHODS, split.method)),
         };
         DescentMessage {
             parent: write_digest(self.parent),
@@ -184,7 +188,10 @@ impl Stored for Descent {
     }
 
     fn from_message(message: DescentMessage) -> Option<Self> {
-        let split = |SplitMessage { name, distribution }| Some((name, Distribution::from_message(distribution)?));
+        let split = |SplitMessage { name, distribution, method }| {
+            let method = variant_of(&METHODS, method.unwrap_or(message.method))?;
+            Some(UsedSplit { name, method, distribution: Arc::new(Distribution::from_message(distribution)?) })
+        };
         Some(Self {
             parent: read_digest(&message.parent)?,
             origin: read_digest(&message.origin)?,

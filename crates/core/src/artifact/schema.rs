@@ -128,6 +128,8 @@ pub struct OutcomeMessage {
     pub target_type: u32,
     #[prost(string, repeated, tag = 2)]
     pub classes: Vec<String>,
+    #[prost(bool, tag = 3)]
+    pub is_weighted: bool,
 }
 
 /// How a re-smoothed fit came from another.
@@ -151,6 +153,9 @@ pub struct SplitMessage {
     pub name: String,
     #[prost(message, required, tag = 2)]
     pub distribution: DistributionMessage,
+    /// Numbered as the descent's, which stands in if this is absent.
+    #[prost(uint32, optional, tag = 3)]
+    pub method: Option<u32>,
 }
 
 /// Categories, in the order of their codes.

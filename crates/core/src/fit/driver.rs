@@ -195,7 +195,7 @@ impl<'a> Driver<'a> {
 
     /// The memory that is held until the end.
     fn held_bytes(&self) -> usize {
-        let sequences = self.sequences.len() * self.table.rows * Sequence::ROW_BYTES;
+        let sequences = self.sequences.len() * self.table.sequence_bytes();
         let dictionaries: usize = self.table.dictionaries.iter().map(|dictionary| dictionary.bytes()).sum();
         column_bytes(self.blueprint) + self.state_bytes + sequences + dictionaries
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::builder::GraphBuilder;
 use super::driver::{Driver, column_bytes};
 use super::folds::FoldDealer;
-use super::labels::LabelReader;
+use super::labels::{LabelReader, read_weights};
 use super::ordering::{OrderColumn, sequence};
 use super::settings::Settings;
 use super::spill::SpillColumn;
@@ -39,6 +39,8 @@ pub struct Fitter {
     /// See [`Survey::leading_zeros`].
     leading_zeros: Vec<bool>,
     labels: Option<LabelReader>,
+    /// See [`Survey::has_weight`].
+    has_weight: bool,
     folds: Option<FoldDealer>,
     orders: Vec<OrderColumn>,
     /// See [`Survey::extent`].
@@ -57,6 +59,7 @@ impl Fitter {
         let folds = blueprint.needs_folds().then(|| FoldDealer::new(&blueprint.spec.folds));
         let mut table = Table::new(&builder.graph, &settings);
         table.labels = labels.is_some().then(SpillColumn::default);
+        table.weights = blueprint.spec.weight_column().map(|_| SpillColumn::default());
         table.folds = folds.is_some().then(SpillColumn::default);
         Self {
             missing: Missing::new(&blueprint.spec.missing),
@@ -64,6 +67,7 @@ impl Fitter {
             leading_zeros: vec![false; table.texts.len()],
             orders: OrderColumn::all(&blueprint),
             agreed_extent: None,
+            has_weight: table.weights.is_none(),
             blueprint,
             settings,
             columns,
@@ -80,12 +84,13 @@ impl Fitter {
         let agreed: Option<Survey> = exchange.known(Survey::KEY)?;
         if let Some(dealer) = &mut fitter.folds {
             dealer.use_row_hash();
-            dealer.column().into_iter().for_each(|name| _ = fitter.columns.add(name));
+            dealer.columns().into_iter().for_each(|name| _ = fitter.columns.add(name));
             dealer.census = agreed.as_ref().map(|survey| survey.folds.clone()).unwrap_or_default();
         }
         if let Some(survey) = agreed {
             fitter.agreed_extent = Some(survey.extent());
             fitter.table.all_rows = survey.rows;
+            fitter.has_weight = survey.has_weight;
             fitter.labels =
                 fitter.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
             fitter.dictionaries = survey.dictionaries;
@@ -134,7 +139,7 @@ impl Fitter {
         let spec = &self.blueprint.spec;
         let graph = &self.builder.graph;
         let missing = &self.missing;
-        let Table { spill, rows, numbers, categories, texts, times, labels, folds, .. } = &mut self.table;
+        let Table { spill, rows, numbers, categories, texts, times, labels, weights, folds, .. } = &mut self.table;
         let positions = self.columns.locate(&header(batch)?).map_err(|error| graph.blame_reader(spec, error))?;
         let batch = &*CellRules::LATEST.without_extensions(batch, &positions)?;
         let cells = |name: &str| -> &dyn Array { batch.column(positions[self.columns.place(name)]) };
@@ -170,8 +175,13 @@ impl Fitter {
             if let (Some(dealer), Some(folds)) = (&mut self.folds, folds) {
                 let has_classes = spec.target.as_ref().is_some_and(|target| target.kind != TargetType::Continuous);
                 let classes = (0..batch.num_rows()).map(|row| if has_classes { values[row] as usize } else { 0 });
-                let deciding = dealer.column().map(cells);
-                folds.append(dealer.assign(deciding, classes, missing)?, spill)?;
+                let deciding: Vec<_> = dealer.columns().into_iter().map(cells).collect();
+                folds.append(dealer.assign(&deciding, classes, missing)?, spill)?;
+            }
+            if let (Some(name), Some(weights)) = (spec.weight_column(), weights) {
+                let read = read_weights(cells(name), missing, name)?;
+                self.has_weight |= read.iter().any(|&weight| weight > 0.0);
+                weights.append(read, spill)?;
             }
             labels.as_mut().map_or(Ok(()), |labels| labels.append(values, spill))
         };
@@ -194,6 +204,7 @@ impl Fitter {
             leading_zeros: self.leading_zeros.clone(),
             classes: self.labels.as_ref().map(|reader| reader.classes().clone()).unwrap_or_default(),
             folds: self.folds.as_ref().map(|dealer| dealer.census.clone()).unwrap_or_default(),
+            has_weight: self.has_weight,
         };
         match (&self.table.exchange, self.agreed_extent) {
             (None, _) => Ok(ours),
@@ -239,7 +250,8 @@ impl Fitter {
         // Beside the sequences are the order columns, and the labels in the order that they came.
         let needed = self.table.dictionaries.iter().map(|dictionary| dictionary.bytes()).sum::<usize>()
             + self.orders.iter().map(|order| order.bytes_after(0)).sum::<usize>()
-            + self.table.rows * (orders.len() * Sequence::ROW_BYTES + size_of::<f64>());
+            + orders.len() * self.table.sequence_bytes()
+            + self.table.rows * size_of::<f64>();
         self.table.make_room(needed, 0).map_err(|error| spec.blame(first_step, error))?;
         let in_order = |(step, order): (usize, &Order)| {
             let rows = sequence(&self.table, order, &self.orders, spec.folds.seed);

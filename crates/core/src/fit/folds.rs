@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use crate::error::{Reason, Result};
-use crate::frame::{Dictionary, MISSING, Missing, read_categories};
+use crate::frame::{Dictionary, MISSING, Missing, canonical, read_categories, read_texts};
 use crate::limits;
 use crate::spec::FoldsSpec;
 
@@ -70,28 +70,27 @@ impl FoldDealer {
 
     /// Deals by [`ROW_HASH`], where it would otherwise shuffle.
     pub fn use_row_hash(&mut self) {
-        self.next_by_hash = self.column().is_none().then(HashMap::default);
+        self.next_by_hash = self.columns().is_empty().then(HashMap::default);
     }
 
-    /// The input column that decides, if one does.
-    pub fn column(&self) -> Option<&str> {
-        self.spec.column.as_deref().or(self.spec.group.as_deref()).or(self.next_by_hash.as_ref().map(|_| ROW_HASH))
+    /// The input columns that decide, if any do.
+    pub fn columns(&self) -> Vec<&str> {
+        self.spec.columns().chain(self.next_by_hash.as_ref().map(|_| ROW_HASH)).collect()
     }
 
-    /// The folds of rows with these `cells` in [`Self::column`], or else of these `classes`.
+    /// The folds of rows with these `cells` in [`Self::columns`], or else of these `classes`.
     pub fn assign(
         &mut self,
-        cells: Option<&dyn Array>,
+        cells: &[&dyn Array],
         classes: impl Iterator<Item = usize>,
         missing: &Missing,
     ) -> Result<Vec<u8>> {
-        let folds = match cells {
-            None => Ok(classes.map(|class| self.deal(class)).collect()),
-            Some(cells) if self.spec.group.is_some() => self.by_group(cells, missing),
-            Some(cells) if self.spec.column.is_some() => self.by_name(cells, missing),
-            Some(cells) => self.by_row_hash(cells),
+        let folds: Vec<u8> = match (cells, self.spec.column.clone()) {
+            ([], _) => classes.map(|class| self.deal(class)).collect(),
+            (_, Some(name)) => self.by_name(cells[0], missing).map_err(|error| error.in_column(&name))?,
+            _ if self.spec.group.is_some() => self.by_group(cells, missing)?,
+            _ => self.by_row_hash(cells[0]).map_err(|error| error.in_column(ROW_HASH))?,
         };
-        let folds: Vec<u8> = folds.map_err(|error| error.in_column(self.column().unwrap_or_default()))?;
         let mut used = [false; 128];
         folds.iter().for_each(|&fold| used[usize::from(fold)] = true);
         self.census.used |= (0..).zip(used).map(|(fold, used)| u128::from(used) << fold).sum::<u128>();
@@ -126,13 +125,17 @@ impl FoldDealer {
         Ok(hashes.values().iter().map(deal).collect())
     }
 
-    fn by_group(&self, cells: &dyn Array, missing: &Missing) -> Result<Vec<u8>> {
-        let mut groups = Dictionary::default();
-        let codes = read_categories(cells, missing, &mut &mut groups)?;
-        let fold =
-            |key: &str| (XxHash3_64::oneshot_with_seed(self.spec.seed, key.as_bytes()) % self.spec.count as u64) as u8;
-        let folds: Vec<u8> = groups.keys().map(fold).collect();
-        Ok(codes.into_iter().map(|code| folds[code as usize]).collect())
+    /// Each column's hash seeds that of the next. They are read as text, so that a column too long
+    /// for a category can still tell copies of a row.
+    fn by_group(&self, columns: &[&dyn Array], missing: &Missing) -> Result<Vec<u8>> {
+        let mut hashes = vec![self.spec.seed; columns[0].len()];
+        for (&cells, name) in columns.iter().zip(self.spec.columns()) {
+            let texts = read_texts(cells, missing).map_err(|error| error.in_column(name))?;
+            for (hash, text) in hashes.iter_mut().zip(texts.iter()) {
+                *hash = XxHash3_64::oneshot_with_seed(*hash, canonical(text.unwrap_or_default()).as_bytes());
+            }
+        }
+        Ok(hashes.into_iter().map(|hash| (hash % self.spec.count as u64) as u8).collect())
     }
 
     fn by_name(&mut self, cells: &dyn Array, missing: &Missing) -> Result<Vec<u8>> {

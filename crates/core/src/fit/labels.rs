@@ -1,4 +1,4 @@
-//! Reads the target column.
+//! Reads the target column, and its weights.
 
 use arrow_array::Array;
 
@@ -65,7 +65,8 @@ impl LabelReader {
             _ => classes.iter().take_while(|class| **class != key).count() as f64,
         };
         let labels = if classes.is_empty() { Vec::new() } else { self.classes.keys().map(label).collect() };
-        (Outcome { kind: self.target.kind, classes: classes.into_iter().map(str::to_owned).collect() }, labels)
+        let classes = classes.into_iter().map(str::to_owned).collect();
+        (Outcome { kind: self.target.kind, classes, is_weighted: self.target.weight.is_some() }, labels)
     }
 
     fn is_positive(&self, key: &str) -> bool {
@@ -114,6 +115,17 @@ impl LabelReader {
             _ => limits::CLASSES.check(count).map_err(|error| error.remedy("For numbers, use `type = \"continuous\"`")),
         }
     }
+}
+
+/// The weights in `array`, which is the column `name`.
+pub(crate) fn read_weights(array: &dyn Array, missing: &Missing, name: &str) -> Result<Vec<f64>> {
+    let weights = read_numbers(array, missing).map_err(|error| error.in_column(name))?;
+    let Some(row) = weights.iter().position(|&weight| weight.is_nan() || weight < 0.0) else { return Ok(weights) };
+    let error = match weights[row] {
+        weight if weight.is_nan() => Reason::InvalidValue.because("the weight is missing"),
+        weight => Reason::InvalidValue.because("is a negative weight").with_value(weight),
+    };
+    Err(error.in_column(name).at_row(row).remedy("Give every row a weight of 0 or more"))
 }
 
 fn missing_label(row: usize) -> Error {

@@ -19,7 +19,7 @@ mod training_set;
 
 pub use fitter::Fitter;
 pub use folds::ROW_HASH;
-pub(crate) use labels::LabelReader;
+pub(crate) use labels::{LabelReader, read_weights};
 pub(crate) use scan::BLOCK_ROWS;
 pub use settings::Settings;
 pub(crate) use spill::{Evictable, Spill, SpillColumn};

@@ -53,6 +53,8 @@ pub(super) fn sequence(table: &Table, order: &Order, columns: &[OrderColumn], se
     if *order == Order::Shuffle {
         fastrand::Rng::with_seed(seed).shuffle(&mut rows);
     }
-    let labels = table.labels(0..table.rows)?;
-    Ok(Sequence { labels: rows.iter().map(|&row| labels[row as usize]).collect(), rows, ties })
+    let in_order = |values: &[f64]| rows.iter().take(values.len()).map(|&row| values[row as usize]).collect();
+    let labels = in_order(&table.labels(0..table.rows)?);
+    let weights = in_order(&table.weights(0..table.rows)?);
+    Ok(Sequence { rows, labels, weights, ties })
 }

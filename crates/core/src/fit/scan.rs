@@ -33,6 +33,7 @@ pub(super) fn further_summaries(rows: usize, bytes: usize) -> usize {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Shown<'a> {
     pub columns: &'a [ValueId],
+    /// The labels, with any weights.
     pub labels: bool,
     pub folds: bool,
     /// The labels are a column of numbers too, after the others.
@@ -99,12 +100,14 @@ impl Scan for TableScan<'_> {
         let routines: Vec<Routine> = groups.map(|group| Routine::new(self.evaluator.graph, group)).collect();
         for rows in blocks.map(|block| block * size..table.rows.min((block + 1) * size)) {
             self.settings.job.cancel().check()?;
-            let labels = table.labels(if self.shown.labels { rows.clone() } else { 0..0 })?;
+            let labelled = if self.shown.labels { rows.clone() } else { 0..0 };
+            let labels = table.labels(labelled.clone())?;
+            let weights = table.weights(labelled)?;
             let folds = table.folds(if self.shown.folds { rows.clone() } else { 0..0 })?;
             let groups = routines.par_iter().map(|routine| self.evaluator.columns(routine, rows.clone()));
             let mut columns: Vec<Column<'_>> = first_error(groups.collect())?.into_iter().flatten().collect();
             columns.extend(self.shown.labels_as_column.then(|| Column::Numbers(labels[..].into())));
-            visit(&Rows { first: rows.start, columns: &columns, labels: &labels, folds: &folds })?;
+            visit(&Rows { first: rows.start, columns: &columns, labels: &labels, weights: &weights, folds: &folds })?;
         }
         Ok(())
     }

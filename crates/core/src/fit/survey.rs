@@ -19,6 +19,8 @@ pub(super) struct Survey {
     pub leading_zeros: Vec<bool>,
     pub classes: Dictionary,
     pub folds: FoldCensus,
+    /// Whether any row has a weight above zero, or rows have no weights.
+    pub has_weight: bool,
 }
 
 /// The first round of a distributed fit, in which each partition has numbered things its own way.
@@ -41,6 +43,7 @@ impl Survey {
     pub fn merge(&mut self, other: Self, spec: &Spec) -> Result<Vec<Vec<Code>>> {
         self.rows += other.rows;
         self.leading_zeros.iter_mut().zip(other.leading_zeros).for_each(|(ours, theirs)| *ours |= theirs);
+        self.has_weight |= other.has_weight;
         if let Some(target) = &spec.target {
             let mut reader = LabelReader::resume(target, std::mem::take(&mut self.classes));
             reader
@@ -61,6 +64,8 @@ impl Survey {
             Err(Reason::CannotFit
                 .because("all the rows fall in one fold, and at least two are needed")
                 .remedy("Fit on more rows or groups, or check [folds]"))
+        } else if !self.has_weight {
+            Err(Reason::CannotFit.because("every row's weight is 0").remedy("Check `target.weight`"))
         } else {
             Ok(())
         }

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::frame::{Code, Column, Dictionary, Time, ValueType};
 use crate::memory::Lease;
 use crate::stats::{Exchange, Moments};
-use crate::steps::Kernel;
+use crate::steps::{Kernel, Sequence};
 use crate::transform::{Graph, Source, ValueId};
 
 /// Every input of the training rows, indexed as the graph indexes them.
@@ -39,13 +39,14 @@ pub(super) struct Table {
     pub labels: Option<SpillColumn<f64>>,
     /// The label of each class's code. Classes are numbered as they are met, and sorted later.
     pub class_labels: Vec<f64>,
+    pub weights: Option<SpillColumn<f64>>,
     pub folds: Option<SpillColumn<u8>>,
     /// By node.
     pub training_kernels: Vec<Option<Box<dyn Kernel>>>,
 }
 
 impl Table {
-    /// No rows of the inputs of `graph`, and no labels or folds.
+    /// No rows of the inputs of `graph`, and no labels, weights or folds.
     pub fn new(graph: &Graph, settings: &Settings) -> Self {
         fn empty<T: Default>(graph: &Graph, kind: ValueType) -> Vec<T> {
             graph.inputs[kind].iter().map(|_| T::default()).collect()
@@ -65,6 +66,7 @@ impl Table {
             moments: HashMap::new(),
             labels: None,
             class_labels: Vec::new(),
+            weights: None,
             folds: None,
             training_kernels: Vec::new(),
         }
@@ -73,9 +75,9 @@ impl Table {
     /// Waits for room for `needed` bytes of the fit's state, and about `estimated` more. The rows
     /// leave memory first, so that they never make a fit wait or fail.
     pub fn make_room(&mut self, needed: usize, estimated: usize) -> Result<()> {
-        let Self { spill, lease, numbers, categories, texts, times, labels, folds, .. } = self;
+        let Self { spill, lease, numbers, categories, texts, times, labels, weights, folds, .. } = self;
         let mut columns: Vec<&mut dyn Evictable> = Vec::new();
-        columns.extend(numbers.iter_mut().chain(labels).map(|column| column as &mut dyn Evictable));
+        columns.extend(numbers.iter_mut().chain(labels).chain(weights).map(|column| column as &mut dyn Evictable));
         columns.extend(categories.iter_mut().map(|column| column as &mut dyn Evictable));
         columns.extend(texts.iter_mut().flat_map(|texts| [&mut texts.bytes as &mut dyn Evictable, &mut texts.spans]));
         columns.extend(times.iter_mut().map(|column| column as &mut dyn Evictable));
@@ -96,6 +98,16 @@ impl Table {
             return Ok(stored);
         }
         Ok(stored.iter().map(|&code| self.class_labels[code as u32 as usize]).collect())
+    }
+
+    /// The weights of `rows`, if they have any.
+    pub fn weights(&self, rows: Range<usize>) -> Result<Cow<'_, [f64]>> {
+        self.weights.as_ref().map_or(Ok(Cow::default()), |column| column.get(rows, &self.spill))
+    }
+
+    /// The memory that the rows take in one order.
+    pub fn sequence_bytes(&self) -> usize {
+        self.rows * Sequence::row_bytes(1 + usize::from(self.weights.is_some()))
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::error::some_of;
-use crate::frame::{Code, Column, ColumnMut, Dictionary, FeatureNames, UNSEEN};
+use crate::frame::{Code, Column, ColumnMut, Dictionary, FeatureNames, UNSEEN, ValueType};
 use crate::stats::Rows;
 use crate::steps::State;
 use crate::transform::{Fit, NodeView, Plan};
@@ -167,10 +167,13 @@ fn encoding_move(before: &NodeView<'_>, after: &NodeView<'_>) -> Option<Encoding
     };
     let changes = |from: &[Code], to: &[Code], output: usize| {
         let old_values = encode(old, old_keys, from, output);
-        old_values.into_iter().zip(encode(new, new_keys, to, output)).map(|(from, to)| (to - from).abs())
+        // A value that is missing on either side has not moved by any amount.
+        old_values.into_iter().zip(encode(new, new_keys, to, output)).map(|(from, to)| (to - from).abs().max(0.0))
     };
     // Values are comparable only where the outputs are the same.
-    let outputs = if old.expansion() == new.expansion() { old.expansion().map_or(1, <[_]>::len) } else { 0 };
+    let [outputs, new_outputs] =
+        [old, new].map(|state| state.outputs(&[ValueType::Category]).map_or(0, |all| all.len()));
+    let outputs = if old.expansion() == new.expansion() && outputs == new_outputs { outputs } else { 0 };
     for output in 0..outputs {
         let tiles = from.chunks(TILE).zip(to.chunks(TILE)).flat_map(|(from, to)| changes(from, to, output));
         for (at, change) in tiles.enumerate() {

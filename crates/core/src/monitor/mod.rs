@@ -11,4 +11,4 @@ mod traffic;
 pub use diff::{Change, Diff, EncodingMove, FeatureChange, diff};
 pub use drift::{CategoryMove, ColumnDrift, drift};
 pub use observe::{Observation, Observer};
-pub use resmooth::Resmoothing;
+pub use resmooth::{Resmoothing, TRAFFIC};

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use twox_hash::XxHash3_128;
 
 use crate::error::Result;
-use crate::fit::{BLOCK_ROWS, Evictable, LabelReader, Settings, Spill, SpillColumn};
+use crate::fit::{BLOCK_ROWS, Evictable, LabelReader, Settings, Spill, SpillColumn, read_weights};
 use crate::frame::{Code, Column, ColumnSet, Dictionary, header, loose_name};
 use crate::memory::Lease;
 use crate::stats::{CategoryProfile, Distribution, LabelSums, TargetProfile};
@@ -44,6 +44,7 @@ struct UncountedRows {
     numbers: Vec<SpillColumn<f64>>,
     codes: Vec<SpillColumn<Code>>,
     labels: Vec<f64>,
+    weights: Vec<f64>,
 }
 
 /// A finished observation.
@@ -63,6 +64,7 @@ impl UncountedRows {
             numbers: training.numbers.iter().map(|_| SpillColumn::default()).collect(),
             codes: training.categories.iter().map(|_| SpillColumn::default()).collect(),
             labels: Vec::new(),
+            weights: Vec::new(),
         }
     }
 
@@ -199,12 +201,18 @@ impl<'a> Observer<'a> {
         for (value, column) in others.iter().filter(|(value, _)| matches!(value, ValueId::Input(..))) {
             fingerprint_other(self.other_fingerprints.entry(*value).or_default(), column);
         }
-        let UncountedRows { spill, rows, numbers, codes, labels } = &mut self.block;
+        let UncountedRows { spill, rows, numbers, codes, labels, weights } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
             let read =
                 reader.read(batch.column(ColumnSet::locate_one(column, &header(batch)?)?), &self.plan.missing)?;
             let (_, class_labels) = reader.outcome();
             labels.extend(read.into_iter().map(|y| if class_labels.is_empty() { y } else { class_labels[y as usize] }));
+            if let Some(name) = self.plan.fit().spec.weight_column() {
+                let position = ColumnSet::locate_one(name, &header(batch)?).map_err(|error| {
+                    error.remedy("Labels need their weights. Add the column, or leave out the target")
+                })?;
+                weights.extend(read_weights(batch.column(position), &self.plan.missing, name)?);
+            }
         }
         *rows += inputs.rows;
         numbers.iter_mut().zip(inputs.numbers).try_for_each(|(column, values)| column.append(values, spill))?;
@@ -214,7 +222,7 @@ impl<'a> Observer<'a> {
     /// Counts the block a column at a time, and starts another.
     fn count_block(&mut self) -> Result<()> {
         let next = UncountedRows::new(&self.distribution, &self.settings);
-        let UncountedRows { spill, rows, numbers, codes, labels } = std::mem::replace(&mut self.block, next);
+        let UncountedRows { spill, rows, numbers, codes, labels, weights } = std::mem::replace(&mut self.block, next);
         self.distribution.rows += rows as u64;
         for (profile, column) in self.distribution.numbers.iter_mut().zip(numbers) {
             let values = column.all(&spill)?;
@@ -223,6 +231,7 @@ impl<'a> Observer<'a> {
         }
         self.distribution.target.iter_mut().for_each(|target| target.add(&labels));
         fingerprint_numbers(&mut self.fingerprint, Cow::Borrowed(&labels));
+        fingerprint_numbers(&mut self.fingerprint, Cow::Borrowed(&weights));
         for ((profile, dictionary), column) in
             self.distribution.categories.iter_mut().zip(&self.dictionaries).zip(codes)
         {
@@ -231,7 +240,7 @@ impl<'a> Observer<'a> {
             profile.counts.add(codes.iter().copied());
             if let Some(sums) = &mut profile.labels {
                 sums.grow(dictionary.size());
-                sums.add(codes.iter().map(|&code| code as usize), &labels);
+                sums.add(codes.iter().map(|&code| code as usize), &labels, &weights);
             }
             self.fingerprint.write(bytemuck::cast_slice(&codes));
         }

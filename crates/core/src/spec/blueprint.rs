@@ -156,8 +156,9 @@ impl Blueprint {
         let mut columns: Vec<_> =
             self.inputs().map(|(link, _)| (self.variables[link.variable].name.clone(), link.kind)).collect();
         columns.extend(self.spec.target());
-        let folds = self.spec.folds.column.iter().chain(&self.spec.folds.group).filter(|_| self.needs_folds());
-        columns.extend(folds.map(|name| (name.clone(), ValueType::Category)));
+        columns.extend(self.spec.weight_column().map(|name| (name.to_owned(), ValueType::Number)));
+        let folds = self.spec.folds.columns().filter(|_| self.needs_folds());
+        columns.extend(folds.map(|name| (name.to_owned(), ValueType::Category)));
         columns.extend(self.orders().into_iter().filter_map(|(_, order)| match order {
             Order::Column(name) => Some((name.clone(), ValueType::Time)),
             Order::Shuffle | Order::Rows => None,
@@ -319,6 +320,11 @@ impl Blueprint {
         let learns_from: Vec<Wire> = signature.learns_from.iter().map(read).collect::<Result<_>>()?;
         if reads.is_empty() {
             return Err(invalid("this step reads no column").remedy("Name at least one"));
+        }
+        if let Some(link) = learns_from.iter().find(|link| self.variables[link.variable].ancestry.labels) {
+            return Err(invalid("it depends on the target, so it would carry each row's label back to that row")
+                .in_column(&self.variables[link.variable].name)
+                .remedy("Name a column that does not, or use a `target` step"));
         }
         let variables = || reads.iter().chain(&learns_from).map(|link| &self.variables[link.variable]);
         let pass = variables().map(|variable| variable.pass).max().unwrap_or(0);

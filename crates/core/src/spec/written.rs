@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::syntax::{read_json, read_toml};
 use crate::error::{Error, Reason, Result};
-use crate::frame::{Category, ValueType};
+use crate::frame::{Category, ValueType, loose_name};
 use crate::limits;
 use crate::stats::TargetType;
 use crate::steps::{AnyStep, Columns, Kind, parse_options};
@@ -30,6 +30,8 @@ pub(crate) struct TargetSpec {
     pub kind: TargetType,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub positive: Option<Category>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,8 +41,33 @@ pub(crate) struct FoldsSpec {
     pub seed: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
+    /// A field of the `Spec` message has one type, so there a list goes by the other name.
+    #[serde(alias = "group_columns", skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+}
+
+/// The columns in which rows must all be equal to be kept in one fold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a column's name, or a list of them")]
+pub(crate) enum Group {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Group {
+    fn columns(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        }
+    }
+}
+
+impl FoldsSpec {
+    /// The columns that decide the folds.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.column.iter().chain(self.group.iter().flat_map(Group::columns)).map(String::as_str)
+    }
 }
 
 impl Default for FoldsSpec {
@@ -133,6 +160,11 @@ impl Spec {
         self.target.as_ref().map(|target| target.column.as_str())
     }
 
+    /// The column of the labels' weights, if they have any.
+    pub fn weight_column(&self) -> Option<&str> {
+        self.target.as_ref()?.weight.as_deref()
+    }
+
     /// The target's column, and how it is read.
     pub fn target(&self) -> Option<(String, ValueType)> {
         let kind = |target: &TargetSpec| {
@@ -158,6 +190,12 @@ impl Spec {
                 "`target.positive` needs `type = \"binary\"`"
             }
             (_, FoldsSpec { column: Some(_), group: Some(_), .. }) => "give `folds.column` or `folds.group`, not both",
+            (_, FoldsSpec { group: Some(group), .. }) if group.columns().is_empty() => {
+                "`folds.group` is empty; name at least one column"
+            }
+            (Some(TargetSpec { column, weight: Some(weight), .. }), _) if loose_name(column) == loose_name(weight) => {
+                "`target.weight` must be another column than the target"
+            }
             (_, FoldsSpec { count: ..2, .. }) => "`folds.count` must be at least 2",
             _ => return limits::FOLDS.check(self.folds.count),
         };

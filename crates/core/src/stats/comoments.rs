@@ -31,10 +31,11 @@ enum Scatter {
     Rows(Vec<Array2<f64>>),
 }
 
-/// The count, the means x̄ and the scatter Σ(x − x̄)(x − x̄)' of a group of rows.
+/// The count Σw, the means x̄ and the scatter Σw(x − x̄)(x − x̄)' of a group of rows, where w is 1
+/// unless they have weights.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Comoments {
-    count: usize,
+    count: f64,
     means: Array1<f64>,
     scatter: Scatter,
 }
@@ -45,11 +46,11 @@ impl Comoments {
             Layout::Products => Scatter::Products(Array2::zeros((width, width))),
             Layout::Rows => Scatter::Rows(Vec::new()),
         };
-        Self { count: 0, means: Array1::zeros(width), scatter }
+        Self { count: 0.0, means: Array1::zeros(width), scatter }
     }
 
-    /// How many rows there are.
-    pub fn count(&self) -> usize {
+    /// Σw.
+    pub fn count(&self) -> f64 {
         self.count
     }
 
@@ -127,17 +128,34 @@ impl Comoments {
             values -= offset;
             first + offset
         });
-        rows.column_mut(count).assign(&self.move_means(count, &means));
+        rows.column_mut(count).assign(&self.move_means(count as f64, &means));
+        self.add_scatter(rows);
+    }
+
+    /// As [`Self::add`], where each row of the data has one of `weights`, which are above zero.
+    fn add_weighted(&mut self, mut rows: Array2<f64>, weights: &Array1<f64>) {
+        let count = weights.sum();
+        let roots = weights.sqrt();
+        let means = rows.map_axis_mut(Axis(1), |column| {
+            let mut values = column.slice_move(s![..weights.len()]);
+            let first = values[0];
+            values -= first;
+            let offset = values.dot(weights) / count;
+            values -= offset;
+            values *= &roots;
+            first + offset
+        });
+        rows.column_mut(weights.len()).assign(&self.move_means(count, &means));
         self.add_scatter(rows);
     }
 
     /// Moves the means to include `count` more rows, and returns the vector whose outer product
     /// is the scatter between the two groups.
-    fn move_means(&mut self, count: usize, means: &Array1<f64>) -> Array1<f64> {
+    fn move_means(&mut self, count: f64, means: &Array1<f64>) -> Array1<f64> {
         let gap = means - &self.means;
-        let share = count as f64 / (self.count + count) as f64;
+        let share = count / (self.count + count);
         self.means.scaled_add(share, &gap);
-        let between = gap * (self.count as f64 * share).sqrt();
+        let between = gap * (self.count * share).sqrt();
         self.count += count;
         between
     }
@@ -159,7 +177,7 @@ impl Comoments {
     }
 
     fn merge(&mut self, later: Self) {
-        if later.count == 0 {
+        if later.count == 0.0 {
             return;
         }
         let between = self.move_means(later.count, &later.means);
@@ -188,9 +206,9 @@ impl FoldComoments {
         Self { names: names.to_vec(), outcome: outcome.clone(), folds }
     }
 
-    /// The folds that have rows.
+    /// The folds that have rows with any weight.
     pub fn folds(&self) -> Vec<&Comoments> {
-        self.folds.iter().filter(|fold| fold.count > 0).collect()
+        self.folds.iter().filter(|fold| fold.count > 0.0).collect()
     }
 }
 
@@ -207,15 +225,15 @@ impl Summary for FoldComoments {
         }
         let whole = self.folds.len() == 1;
         self.folds.par_iter_mut().enumerate().for_each(|(fold, moments)| {
-            let members: Vec<usize> =
-                (0..rows.labels.len()).filter(|&row| whole || usize::from(rows.folds[row]) == fold).collect();
+            let is_member = |&row: &usize| (whole || usize::from(rows.folds[row]) == fold) && rows.weight(row) > 0.0;
+            let members: Vec<usize> = (0..rows.labels.len()).filter(is_member).collect();
             if members.is_empty() {
                 return;
             }
             let shape = (moments.means.len(), members.len() + 1);
             let mut values = Vec::with_capacity(shape.0 * shape.1);
             for column in rows.columns.iter().map(Column::numbers) {
-                if whole {
+                if members.len() == column.len() {
                     values.extend_from_slice(column);
                 } else {
                     values.extend(members.iter().map(|&row| column[row]));
@@ -226,7 +244,11 @@ impl Summary for FoldComoments {
                 values
                     .extend(members.iter().map(|&row| self.outcome.response(rows.labels[row], response)).chain([0.0]));
             }
-            moments.add(Array2::from_shape_vec(shape, values).expect("every column has a value for each member"));
+            let values = Array2::from_shape_vec(shape, values).expect("every column has a value for each member");
+            match rows.weights {
+                [] => moments.add(values),
+                weights => moments.add_weighted(values, &members.iter().map(|&row| weights[row]).collect()),
+            }
         });
         Ok(())
     }

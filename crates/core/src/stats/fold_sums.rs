@@ -74,6 +74,11 @@ impl FoldSums {
         Self { folds: self.folds, sums }
     }
 
+    /// How many folds have rows with any weight.
+    pub fn used_folds(&self) -> usize {
+        self.pooled().sums.cells().filter(|cell| cell.count() > 0.0).count()
+    }
+
     /// For each category in turn, calls `each` with every fold and the category's rows outside it.
     ///
     /// These are merged from the folds before and after. Subtracting the fold from the total
@@ -106,9 +111,10 @@ impl Summary for FoldSums {
         let codes = rows.columns[0].codes().iter().map(|&code| code as usize);
         let folds = self.folds;
         if folds == 1 {
-            self.sums.add(codes, rows.labels);
+            self.sums.add(codes, rows.labels, rows.weights);
         } else {
-            self.sums.add(codes.zip(rows.folds).map(|(code, &fold)| code * folds + usize::from(fold)), rows.labels);
+            let cells = codes.zip(rows.folds).map(|(code, &fold)| code * folds + usize::from(fold));
+            self.sums.add(cells, rows.labels, rows.weights);
         }
         Ok(())
     }

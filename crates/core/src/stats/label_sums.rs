@@ -1,20 +1,23 @@
 //! Each category's count n, target sum S and squared spread W = Σ(y − ȳ)².
+//!
+//! Where rows have weights, each term of those sums is multiplied by its row's.
 
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Outcome, TargetType};
 
-/// How a cell is laid out: n, an S for each response, then a W for each if they are kept.
+/// How a cell is laid out: n, an S for each response, a W for each if they are kept, then Σw² if rows have weights.
 /// For 0/1 responses W follows from n and S, and leaving it out makes the table a third smaller.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct CellShape {
     pub responses: usize,
     pub keeps_spread: bool,
+    pub is_weighted: bool,
 }
 
 impl CellShape {
     pub fn stride(self) -> usize {
-        1 + self.responses * (1 + usize::from(self.keeps_spread))
+        1 + self.responses * (1 + usize::from(self.keeps_spread)) + usize::from(self.is_weighted)
     }
 
     #[inline]
@@ -41,6 +44,17 @@ impl Cell<'_> {
     #[inline]
     pub fn count(self) -> f64 {
         self.values[0]
+    }
+
+    /// Σw² / Σw, the weight of a typical row of a cell that has any. `None` if rows have no weights.
+    #[inline]
+    pub fn row_weight(self) -> Option<f64> {
+        self.squared_weights().map(|squares| squares / self.count())
+    }
+
+    #[inline]
+    fn squared_weights(self) -> Option<f64> {
+        self.values.last().copied().filter(|_| self.shape.is_weighted)
     }
 
     /// S.
@@ -76,7 +90,8 @@ pub struct LabelSums {
 impl LabelSums {
     /// `cells` empty cells for this target.
     pub fn new(outcome: &Outcome, cells: usize) -> Self {
-        let shape = CellShape { responses: outcome.width(), keeps_spread: outcome.kind == TargetType::Continuous };
+        let keeps_spread = outcome.kind == TargetType::Continuous;
+        let shape = CellShape { responses: outcome.width(), keeps_spread, is_weighted: outcome.is_weighted };
         Self { shape, values: vec![0.0; cells * shape.stride()] }
     }
 
@@ -127,13 +142,31 @@ impl LabelSums {
         self.values.resize(self.values.len().max(cells * self.shape.stride()), 0.0);
     }
 
-    /// Adds each label to the cell at the matching index.
+    /// Adds each label to the cell at the matching index. `weights` is empty unless rows have them.
     #[inline]
-    pub fn add(&mut self, indices: impl Iterator<Item = usize>, labels: &[f64]) {
+    pub fn add(&mut self, indices: impl Iterator<Item = usize>, labels: &[f64], weights: &[f64]) {
         let shape = self.shape;
         let stride = self.shape.stride();
         let cells = indices.map(|index| index * stride).zip(labels);
         match shape {
+            CellShape { is_weighted: true, keeps_spread: true, .. } => {
+                for ((at, &y), &weight) in cells.zip(weights) {
+                    shape.merge(&mut self.values[at..at + 4], &[weight, weight * y, 0.0, weight * weight]);
+                }
+            }
+            CellShape { is_weighted: true, responses, .. } => {
+                let is_binary = responses == 1;
+                for ((at, &label), &weight) in cells.zip(weights) {
+                    let cell = &mut self.values[at..at + stride];
+                    cell[0] += weight;
+                    if is_binary {
+                        cell[1] += weight * label;
+                    } else {
+                        cell[1 + label as usize] += weight;
+                    }
+                    cell[stride - 1] += weight * weight;
+                }
+            }
             CellShape { keeps_spread: true, .. } => {
                 cells.for_each(|(at, &y)| shape.merge(&mut self.values[at..at + 3], &[1.0, y, 0.0]));
             }
@@ -170,6 +203,7 @@ impl LabelSums {
             values.push(cell.count());
             values.extend(shifts.iter().enumerate().map(|(at, shift)| cell.sum(at) + cell.count() * shift));
             values.extend((0..shape.responses).map(|at| cell.spread(at)));
+            values.extend(cell.squared_weights());
         }
         Self { shape, values }
     }

@@ -21,6 +21,8 @@ pub struct Outcome {
     pub kind: TargetType,
     /// The classes, sorted. Empty if continuous.
     pub classes: Vec<String>,
+    /// Whether each label comes with a weight.
+    pub is_weighted: bool,
 }
 
 impl Outcome {

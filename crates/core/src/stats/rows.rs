@@ -11,6 +11,16 @@ pub struct Rows<'a> {
     pub columns: &'a [Column<'a>],
     /// The target: its value, 0 or 1 if binary, the class's index if multiclass.
     pub labels: &'a [f64],
+    /// How much each label counts. Empty if the target has no weight.
+    pub weights: &'a [f64],
     /// Each row's fold.
     pub folds: &'a [u8],
+}
+
+impl Rows<'_> {
+    /// How much the label of one `row` counts: 1 if the target has no weight.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
 }

@@ -50,11 +50,21 @@ pub struct Sequence {
     pub rows: Vec<u32>,
     /// Their labels, in the same order.
     pub labels: Vec<f64>,
+    /// Their weights, in the same order. Empty if the target has none.
+    pub weights: Vec<f64>,
     /// For a time order, whether each row has the same time as the one before.
     pub ties: Option<Vec<bool>>,
 }
 
 impl Sequence {
-    /// The memory that each row takes.
-    pub const ROW_BYTES: usize = size_of::<u32>() + size_of::<f64>() + size_of::<bool>();
+    /// The memory that each row takes, if it has so many `floats`: a label, and perhaps a weight.
+    pub(crate) fn row_bytes(floats: usize) -> usize {
+        size_of::<u32>() + floats * size_of::<f64>() + size_of::<bool>()
+    }
+
+    /// How much the label at `place` counts.
+    #[inline]
+    pub fn weight(&self, place: usize) -> f64 {
+        self.weights.get(place).copied().unwrap_or(1.0)
+    }
 }

@@ -18,6 +18,11 @@ pub trait Encoder: Debug + Send + Sync + 'static {
         None
     }
 
+    /// How many outputs it has.
+    fn width(&self) -> usize {
+        self.expansion().map_or(1, <[_]>::len)
+    }
+
     /// Writes one output for each of `codes`, any of which may be past the end of its tables.
     fn encode(&self, codes: &[Code], output: usize, values: &mut [f64]);
 
@@ -67,7 +72,7 @@ impl<E: Encoder> State for Encoding<E> {
     }
 
     fn outputs(&self, columns: &[ValueType]) -> Option<Vec<ValueType>> {
-        (columns == [ValueType::Category]).then(|| vec![ValueType::Number; self.expansion().map_or(1, <[_]>::len)])
+        (columns == [ValueType::Category]).then(|| vec![ValueType::Number; self.0.width()])
     }
 
     fn expansion(&self) -> Option<&[String]> {

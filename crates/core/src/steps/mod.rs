@@ -13,6 +13,7 @@ mod step;
 mod tabulation;
 mod wiring;
 
+pub mod aggregate;
 pub mod bins;
 pub mod clip;
 pub mod cross;

@@ -19,6 +19,16 @@ pub(super) fn no_values() -> Error {
         .remedy("Leave the column out, or fill it first with `impute` and `strategy = \"constant\"`")
 }
 
+/// Refuses weights that leave nothing to learn from outside one of so many `folds` that have any.
+pub(super) fn require_weighted_folds(folds: usize) -> Result<()> {
+    if folds >= 2 {
+        return Ok(());
+    }
+    Err(Reason::CannotFit
+        .because("all the rows whose weight is above 0 fall in one fold, and at least two are needed")
+        .remedy("Fit on more rows, or check `target.weight` and [folds]"))
+}
+
 /// Refuses statistics that have overflowed, so that fitted state is always finite.
 pub(super) fn require_finite(holds: bool) -> Result<()> {
     if holds {

@@ -76,7 +76,7 @@ impl Wiring {
 pub struct Signature {
     /// What both fitting and serving read.
     pub reads: Vec<Port>,
-    /// What only fitting reads, such as a weight. A summary is shown these after the others.
+    /// What only fitting reads, such as the column that is aggregated. A summary is shown these after the others.
     pub learns_from: Vec<Port>,
     /// What it writes. Numbers are features.
     pub writes: Vec<Port>,
@@ -130,7 +130,7 @@ impl Form {
 /// What a step asks of a fit besides columns.
 #[derive(Debug, Clone, Default)]
 pub struct Needs {
-    /// Each row's label.
+    /// Each row's label, and its weight if the target has one.
     pub labels: bool,
     /// Each row's fold.
     pub folds: bool,

@@ -34,10 +34,21 @@ pub struct Descent {
     pub parent: Digest,
     /// The fit that read the training rows. Named splits belong to that one.
     pub origin: Digest,
-    /// What the splits changed.
+    /// What the latest splits changed.
     pub method: Method,
-    /// A copy of each split that it used, by name.
-    pub splits: Vec<(String, Distribution)>,
+    /// Each split that it used, those kept from its parent included.
+    pub splits: Vec<UsedSplit>,
+}
+
+/// A copy of a split that re-smoothing used.
+#[derive(Debug, Clone)]
+pub struct UsedSplit {
+    /// Its name.
+    pub name: String,
+    /// What it changed.
+    pub method: Method,
+    /// What it held.
+    pub distribution: Arc<Distribution>,
 }
 
 /// A node as people are shown it: one step fitted to one column, or to several together.

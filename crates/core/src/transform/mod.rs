@@ -25,7 +25,7 @@ pub(crate) use evaluate::{Evaluator, Source};
 pub use explain::{FeatureTrace, StepTrace};
 pub use features::PARALLEL_CELLS;
 pub(crate) use features::{Schedule, cut};
-pub use fit::{Descent, Fit, NodeView};
+pub use fit::{Descent, Fit, NodeView, UsedSplit};
 pub(crate) use graph::{Graph, Input, NamedValue, Node, ValueId};
 pub use learned_table::LearnedTable;
 pub use misses::{Misses, UnseenCount};

@@ -26,6 +26,12 @@ fn spec(target: &str, steps: &Value) -> Value {
     with(supervised(target, steps.clone()), json!({"folds": {"column": "fold"}}))
 }
 
+/// The same `spec`, with weights that are fractions or zero.
+fn weighted(mut spec: Value) -> Value {
+    spec["target"]["weight"] = json!("exposure");
+    spec
+}
+
 /// Rows with missing values, ties, rare categories and a `signal` that predicts `y`.
 fn rows(seed: u64, count: usize, target: &str) -> RecordBatch {
     let rng = &mut Rng::with_seed(seed);
@@ -54,6 +60,7 @@ fn rows(seed: u64, count: usize, target: &str) -> RecordBatch {
         ),
         ("time", floats(time)),
         ("fold", integers((0..count as i64).map(|row| row / 3 % 4))),
+        ("exposure", floats((0..count).map(|row| (row % 7) as f64 * 0.3))),
         ("y", y),
     ])
 }
@@ -129,11 +136,12 @@ let fresh = rows(!seed, 20, target);
 
     #[test]
     fn a_distributed_fit_equals_a_whole_one(seed: u64, cut in 0..50usize) {
-        let ways = [json!({"folds": {"column": "fold"}}), json!({"folds": {"group": "time"}})];
+        let ways = [json!({"column": "fold"}), json!({"group": "time"}), json!({"group": ["time", "c"]})];
         let subjects = subjects();
         let cases = subjects.iter().flat_map(|steps| ways.iter().map(move |folds| (steps, folds)));
         for ((steps, folds), target) in cases.zip(TARGETS.iter().cycle().skip(seed as usize % 3)) {
-            let spec = with(supervised(target, steps.clone()), folds.clone());
+            let spec = with(supervised(target, steps.clone()), json!({"folds": folds}));
+            let spec = if folds["group"].is_array() { weighted(spec) } else { spec };
             let train = rows(seed, 70, target);
 let fresh = rows(!seed, 20, target);
             let partitions = [train.slice(0, cut), train.slice(cut, 0), train.slice(cut, 1), train.slice(cut + 1, 69 - cut)];
@@ -228,6 +236,24 @@ let after = training(&fit(&spec, &relabelled(&train, row)));
         let after = training(&fit(&spec, &relabelled(&train, row)));
         prop_assert_eq!(bits(&after[row..=row]), bits(&before[row..=row]));
         prop_assert_ne!(bits(&after), bits(&before));
+    }
+
+    #[test]
+    fn a_weighted_label_never_reaches_its_own_features(seed: u64, row in 0..60usize) {
+        let steps = [
+            json!({"kind": "target", "columns": ["c", "d"]}),
+            json!({"kind": "target", "columns": ["c", "d"], "smoothing": "scikit-learn"}),
+            json!({"kind": "target", "columns": ["c", "d"], "scheme": "expanding", "smoothing": 2, "prior": 0.5}),
+            json!({"kind": "text", "columns": ["c"]}),
+            json!({"kind": "aggregate", "columns": ["c"], "of": "a", "statistics": ["sum", "std"]}),
+        ];
+        for (target, step) in TARGETS.iter().flat_map(|target| steps.iter().map(move |step| (target, step))) {
+            let spec = weighted(spec(target, &json!([step])));
+            let train = rows(seed, 60, target);
+            let before = training(&fit(&spec, &train));
+            let after = training(&fit(&spec, &relabelled(&train, row)));
+            prop_assert_eq!(bits(&after[row..=row]), bits(&before[row..=row]));
+        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod probes;
 mod support;
 
+mod aggregate;
 mod artifact;
 mod cases;
 mod conformance;
@@ -21,3 +22,4 @@ mod steps;
 mod target;
 mod text;
 mod values;
+mod weights;

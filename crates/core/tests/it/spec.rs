@@ -19,7 +19,7 @@ fn toml_and_json_with_or_without_defaults_are_one_spec() {
 #[test]
 fn a_bad_step_is_refused_by_number_with_its_cause() {
     let cases = [
-        ("kind = 'standardize', columns = ['a']", "Use one of bins, clip"),
+        ("kind = 'standardize', columns = ['a']", "Use one of aggregate, bins, clip"),
         ("columns = ['a']", "missing option `kind`"),
         ("kind = 'standard'", "`columns` is absent"),
         ("kind = 'standard', columns = []", "`columns` is empty"),

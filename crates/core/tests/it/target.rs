@@ -68,6 +68,27 @@ fn a_group_never_sees_its_own_labels() {
 }
 
 #[test]
+fn rows_that_are_equal_in_all_of_a_groups_columns_share_a_fold() {
+    let long = "a long description ".repeat(300);
+    let rows = table([
+        ("g", integers((0..120).map(|row| row % 2))),
+        ("h", texts((0..120).map(|row| format!("{long}{}", row % 40 / 2)))),
+        ("c", integers((0..120).map(|row| row % 40))),
+        ("y", integers(0..120)),
+    ]);
+    let by = |column: &str, group: Value| {
+        let step = json!({"kind": "target", "columns": [column], "smoothing": 0, "prior": -1});
+        with(supervised("continuous", json!([step])), json!({"folds": {"group": group}}))
+    };
+    assert_eq!(training(&fit(&by("c", json!(["g", "h"])), &rows)).concat(), [-1.0; 120]);
+    // Rows that are equal in only one of them are spread over the folds.
+    assert!(training(&fit(&by("g", json!(["g", "h"])), &rows)).concat().iter().all(|&mean| mean > 0.0));
+    assert_eq!(training(&fit(&by("g", json!(["c"])), &rows)), training(&fit(&by("g", json!("c")), &rows)));
+    assert_mentions(&fit_error(&by("c", json!([])), &rows), &["`folds.group` is empty"]);
+    assert_mentions(&fit_error(&by("c", json!(["g", "k"])), &rows), &["column \"k\"", "no such column"]);
+}
+
+#[test]
 fn equal_times_do_not_see_each_other_and_the_prior_is_of_earlier_rows() {
     let times = [
         integers([3, 1, 2, 2, 1]),

@@ -1,5 +1,6 @@
 //! The tables: what each step learned, where the version came from, and what its aliases have meant.
 
+use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Fit;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -98,12 +99,12 @@ fn origin(record: &VersionRecord) -> String {
         return format!("fitted on {} rows{source}", grouped(record.rows));
     };
     let from = parent.number.map_or_else(|| parent.digest.to_string(), |number| format!("version {number}"));
-    match (&parent.splits[..], parent.method.uses_labels()) {
-        ([], _) => format!("{from} with another smoothing"),
-        (splits, true) => {
-            format!("{from}, re-smoothed by {} with the labels of {}", word(parent.method), splits.join(", "))
-        }
-        (splits, false) => format!("{from}, re-smoothed by {} with {}", word(parent.method), splits.join(", ")),
+    let describe = |(name, method): (&String, Method)| {
+        format!("by {} with {}{name}", word(method), if method.uses_labels() { "the labels of " } else { "" })
+    };
+    match &parent.uses().map(describe).collect::<Vec<_>>()[..] {
+        [] => format!("{from}, re-smoothed from training alone"),
+        uses => format!("{from}, re-smoothed {}", uses.join(", ")),
     }
 }
 

@@ -6,8 +6,10 @@ mod resmoothing;
 mod stored;
 mod traffic;
 
-pub use named::{SplitRecord, Splits, TRAFFIC, TRAIN};
+pub use fitstore_core::monitor::TRAFFIC;
+pub use named::{SplitRecord, Splits, TRAIN};
 pub use observing::{Existing, Observed};
+pub use resmoothing::ChildOrder;
 pub(crate) use stored::read_distribution;
 pub use traffic::Traffic;
 pub(crate) use traffic::hour;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fitstore_core::error::{Error, Reason, Result, some_of};
 use fitstore_core::memory::{Job, Leased};
+use fitstore_core::monitor::TRAFFIC;
 use fitstore_core::stats::Distribution;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,8 +16,6 @@ use crate::versions::{LOADING, Version, VersionRecord, Versions};
 
 /// The split that holds the training rows.
 pub const TRAIN: &str = "train";
-/// The split that holds what a version has been asked to transform.
-pub const TRAFFIC: &str = "traffic";
 
 /// What is known of a named split without loading its distribution.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

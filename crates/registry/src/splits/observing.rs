@@ -2,11 +2,11 @@
 
 use fitstore_core::error::{Reason, Result, unless_damaged};
 use fitstore_core::memory::{Job, Leased};
-use fitstore_core::monitor::Observation;
+use fitstore_core::monitor::{Observation, TRAFFIC};
 use fitstore_core::stats::Distribution;
 use jiff::Timestamp;
 
-use super::named::{SplitRecord, Splits, TRAFFIC, TRAIN, distribution_key, too_large};
+use super::named::{SplitRecord, Splits, TRAIN, distribution_key, too_large};
 use crate::keys;
 use crate::store::Edit;
 use crate::versions::{LOADING, Version, VersionRecord, check_name};

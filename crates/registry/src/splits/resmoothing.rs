@@ -13,17 +13,23 @@ use fitstore_core::transform::Plan;
 use super::named::{Splits, TRAIN, too_large};
 use crate::versions::{Added, LOADING, Version};
 
+/// How a child is to differ from its parent.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ChildOrder<'a> {
+    /// The splits to add.
+    pub names: &'a [String],
+    /// What they change.
+    pub method: Method,
+    /// A new m, or a new rule for it.
+    pub smoothing: Option<Smoothing>,
+    /// Whether to leave out the splits that the parent used.
+    pub from_training: bool,
+}
+
 impl Splits {
-    /// Stores a child of `parent`, made from its training statistics and the splits `names`.
-    pub fn resmooth(
-        &self,
-        job: &Job,
-        parent: &Arc<Version>,
-        names: &[String],
-        method: Method,
-        smoothing: Option<Smoothing>,
-        lineage: Lineage,
-    ) -> Result<Added> {
+    /// Stores a child of `parent`, made from its statistics and recorded splits.
+    pub fn resmooth(&self, job: &Job, parent: &Arc<Version>, order: ChildOrder<'_>, lineage: Lineage) -> Result<Added> {
+        let ChildOrder { names, method, smoothing, from_training } = order;
         parent.require_published()?;
         // The child holds a copy of each split and new tables, which are then encoded.
         let read: usize = names.iter().map(|name| self.bytes(&parent.record, name)).sum();
@@ -35,14 +41,14 @@ impl Splits {
         for name in names.iter().collect::<BTreeSet<_>>() {
             if name == TRAIN {
                 return Err(Reason::InvalidRequest
-                    .because("re-smoothing always starts from `train`")
+                    .because("re-smoothing always includes `train`")
                     .remedy("Name only the other splits"));
             }
             let Leased { value, lease } = self.distribution(job, parent, name, None)?;
             splits.push((name.clone(), value));
             leases.push(lease);
         }
-        let resmoothing = Resmoothing { splits, method, smoothing };
+        let resmoothing = Resmoothing { splits, method, smoothing, from_training };
         let _child = job.need(plan.resmoothing_bytes(&resmoothing)).map_err(too_large)?;
         let child = Artifact::new(Arc::new(Plan::new(plan.resmooth(parent.record.digest, resmoothing)?)?));
         job.cancel().check()?;

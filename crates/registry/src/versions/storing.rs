@@ -100,7 +100,8 @@ impl Writing<'_> {
             digest: descent.parent,
             origin: descent.origin,
             method: descent.method,
-            splits: descent.splits.iter().map(|(name, _)| name.clone()).collect(),
+            splits: descent.splits.iter().map(|split| split.name.clone()).collect(),
+            methods: descent.splits.iter().map(|split| split.method).collect(),
         });
         Ok(VersionRecord {
             pipeline: pipeline.to_owned(),

@@ -48,10 +48,20 @@ pub struct Parent {
     pub digest: Digest,
     /// The digest of the fit that read the training rows.
     pub origin: Digest,
-    /// What the splits changed.
+    /// What the latest splits changed.
     pub method: Method,
     /// The names of the splits used.
     pub splits: Vec<String>,
+    /// What each changed. In a record of format 1 it is empty, and all have `method`.
+    #[serde(default)]
+    pub(super) methods: Vec<Method>,
+}
+
+impl Parent {
+    /// Each split's name, and what it changed.
+    pub fn uses(&self) -> impl Iterator<Item = (&String, Method)> {
+        self.splits.iter().zip(self.methods.iter().copied().chain(std::iter::repeat(self.method)))
+    }
 }
 
 impl VersionRecord {
@@ -61,8 +71,9 @@ impl VersionRecord {
     }
 
     /// The splits whose labels it learned from, which are no longer a fair test of it.
-    pub fn labels_used(&self) -> &[String] {
-        self.parent.as_ref().filter(|parent| parent.method.uses_labels()).map_or(&[], |parent| &parent.splits)
+    pub fn labels_used(&self) -> Vec<String> {
+        let uses = self.parent.iter().flat_map(Parent::uses);
+        uses.filter(|(_, method)| method.uses_labels()).map(|(name, _)| name.clone()).collect()
     }
 }
 

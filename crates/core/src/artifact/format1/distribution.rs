@@ -31,7 +31,12 @@ impl<B: Contiguous> Unread<B> {
     }
 
     pub fn sums(&mut self) -> Option<SumsMessage> {
-        Some(SumsMessage { responses: self.index()?, keeps_spread: self.flag()?, cells: self.packed_floats()? })
+        Some(SumsMessage {
+            responses: self.index()?,
+            keeps_spread: self.flag()?,
+            cells: self.packed_floats()?,
+            is_weighted: false,
+        })
     }
 
     fn numbers(&mut self) -> Option<NumbersMessage> {

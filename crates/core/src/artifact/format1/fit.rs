@@ -140,7 +140,7 @@ impl<B: Contiguous> Unread<B> {
     }
 
     fn outcome(&mut self) -> Option<OutcomeMessage> {
-        Some(OutcomeMessage { target_type: self.index()?, classes: self.list(Self::text)? })
+        Some(OutcomeMessage { target_type: self.index()?, classes: self.list(Self::text)?, is_weighted: false })
     }
 
     fn descent(&mut self) -> Option<DescentMessage> {
@@ -148,8 +148,9 @@ impl<B: Contiguous> Unread<B> {
             parent: self.digest()?,
             origin: self.digest()?,
             method: self.index()?,
-            splits: self
-                .list(|unread| Some(SplitMessage { name: unread.text()?, distribution: unread.distribution()? }))?,
+            splits: self.list(|unread| {
+                Some(SplitMessage { name: unread.text()?, distribution: unread.distribution()?, method: None })
+            })?,
         })
     }
 }

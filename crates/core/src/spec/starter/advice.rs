@@ -88,7 +88,7 @@ fn judge_target(target: &ColumnSurvey) -> Result<(TargetType, String, Labels)> {
     let is_quantity = |numbers: &&NumberSurvey| classes > FEW || (numbers.has_fractions && classes > 2);
     match (target.numbers.as_ref().filter(is_quantity), &target.categories) {
         (Some(NumberSurvey { moments, sample, .. }), _) => {
-            let outcome = Outcome { kind: TargetType::Continuous, classes: Vec::new() };
+            let outcome = Outcome { kind: TargetType::Continuous, classes: Vec::new(), is_weighted: false };
             Ok((
                 outcome.kind,
                 format!("numbers from {} to {}", moments.min, moments.max),
@@ -103,6 +103,7 @@ fn judge_target(target: &ColumnSurvey) -> Result<(TargetType, String, Labels)> {
                 ""
             };
             let outcome = Outcome {
+                is_weighted: false,
                 kind: TargetType::Multiclass,
                 classes: categories.present().map(|(key, _)| key.to_owned()).collect(),
             };
@@ -205,7 +206,7 @@ impl Labels {
     /// The share of the target's variance that each row's group explains, leaving the row out.
     fn explained_by(&self, groups: &[Code]) -> f64 {
         let mut sums = LabelSums::new(&self.outcome, groups.iter().max().map_or(0, |&last| last as usize + 1));
-        sums.add(groups.iter().map(|&group| group as usize), &self.values);
+        sums.add(groups.iter().map(|&group| group as usize), &self.values, &[]);
         let total = sums.total();
         let Some(all) = total.get(0) else { return 0.0 };
         let mut error = 0.0;

@@ -27,15 +27,15 @@ pub(super) struct Pooled<'a> {
 
 impl<'a> Pooled<'a> {
     pub fn new(folds: Vec<&'a Comoments>, centring: Centring) -> Self {
-        let count = folds.iter().map(|fold| fold.count() as f64).sum::<f64>();
+        let count = folds.iter().map(|fold| fold.count()).sum::<f64>();
         let mut means = folds[0].means().to_owned();
         for fold in &folds[1..] {
-            means.scaled_add(fold.count() as f64 / count, &(&fold.means() - &folds[0].means()));
+            means.scaled_add(fold.count() / count, &(&fold.means() - &folds[0].means()));
         }
         let offsets = Array2::zeros((folds.len(), means.len()));
         let mut pool = Self { folds, centring, count, means, offsets };
         for (at, fold) in pool.folds.iter().enumerate() {
-            let scaled = pool.offset(fold) * (fold.count() as f64).sqrt();
+            let scaled = pool.offset(fold) * fold.count().sqrt();
             pool.offsets.row_mut(at).assign(&scaled);
         }
         pool
@@ -76,7 +76,7 @@ impl<'a> Pooled<'a> {
         let residual: Vec<(usize, f64)> = coefficients.iter().copied().chain([(response_column, -1.0)]).collect();
         let offset = self.offset(held_out);
         let bias: f64 = residual.iter().map(|&(column, weight)| weight * offset[column]).sum();
-        held_out.sum_of_squares(&residual) / held_out.count() as f64 + bias * bias
+        held_out.sum_of_squares(&residual) / held_out.count() + bias * bias
     }
 }
 

@@ -8,7 +8,7 @@ use crate::frame::ValueType;
 use crate::register;
 use crate::stats::{FoldComoments, Layout};
 use crate::steps::context::NodeContext;
-use crate::steps::refusals::require;
+use crate::steps::refusals::{require, require_weighted_folds};
 use crate::steps::step::{Columns, Step, Takes};
 use crate::steps::wiring::{Form, Needs, Scope, Signature, Wiring};
 
@@ -68,6 +68,10 @@ impl Step for Lasso {
     }
 
     fn finish(&self, comoments: &FoldComoments, context: &NodeContext<'_>) -> Result<Selection> {
-        search::select(self, &comoments.folds(), context)
+        let folds = comoments.folds();
+        if self.alpha == Alpha::CrossValidated {
+            require_weighted_folds(folds.len())?;
+        }
+        search::select(self, &folds, context)
     }
 }

@@ -47,19 +47,22 @@ impl EarlierRows {
             // Rows before `counted` are in the sums. Those from there on share the present time.
             let mut counted = 0;
             let mut total = 0.0;
+            let mut total_weight = 0.0;
             for (place, (&code, &row)) in codes.iter().zip(&sequence.rows).enumerate() {
                 if sequence.ties.as_ref().is_none_or(|ties| !ties[place]) {
-                    for (&code, &label) in codes[counted..place].iter().zip(&sequence.labels[counted..place]) {
-                        let category = &mut categories[code as usize];
-                        let y = outcome.response(label, response);
-                        category.count += 1.0;
-                        category.sum += y;
-                        total += y;
+                    for earlier in counted..place {
+                        let category = &mut categories[codes[earlier] as usize];
+                        let weight = sequence.weight(earlier);
+                        let term = weight * outcome.response(sequence.labels[earlier], response);
+                        category.count += weight;
+                        category.sum += term;
+                        total_weight += weight;
+                        total += term;
                     }
                     counted = place;
                 }
                 // With no earlier rows this is 0/0, which is missing.
-                let prior = if prior_follows_time { total / counted as f64 } else { state.shrinkage.priors[response] };
+                let prior = if prior_follows_time { total / total_weight } else { state.shrinkage.priors[response] };
                 let Earlier { count, sum, m } = categories[code as usize];
                 values[row as usize] = shrink(count, sum, m, prior);
             }

@@ -12,6 +12,6 @@ mod stored;
 
 pub use encoding::TargetEncoding;
 pub use options::Target;
-pub use resmooth::{Evidence, Method};
+pub use resmooth::{Evidence, Method, SplitColumn};
 pub use smoothing::Smoothing;
 pub use stored::TargetMessage;

@@ -11,7 +11,7 @@ use crate::register;
 use crate::stats::{FoldSums, Outcome, TargetType};
 use crate::steps::context::NodeContext;
 use crate::steps::encoder::Encoding;
-use crate::steps::refusals::{require, require_finite};
+use crate::steps::refusals::{require, require_finite, require_weighted_folds};
 use crate::steps::state::Kernel;
 use crate::steps::step::{Step, Takes};
 use crate::steps::wiring::{Form, Needs, Order, Scope, Wiring};
@@ -115,7 +115,8 @@ impl Step for Target {
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {
         let responses = context.outcome().width();
-        let by_category = context.dictionary(0).size() * (self.folds(context) + 1) * (2 * responses + 2);
+        let cell = 2 * responses + 2 + usize::from(context.outcome().is_weighted);
+        let by_category = context.dictionary(0).size() * (self.folds(context) + 1) * cell;
         let by_row = if self.scheme == Scheme::Expanding { context.rows * (responses + 1) } else { 0 };
         (by_category + by_row) * size_of::<f64>()
     }
@@ -126,6 +127,9 @@ impl Step for Target {
     }
 
     fn finish(&self, (sums, _): &Self::Summary, context: &NodeContext<'_>) -> Result<Self::State> {
+        if self.scheme == Scheme::Kfold && context.outcome().is_weighted {
+            require_weighted_folds(sums.used_folds())?;
+        }
         let sums = sums.by_category();
         let total = sums.total();
         require_finite(total.is_finite())?;

@@ -122,6 +122,17 @@ impl Shrinkage {
     }
 }
 
+/// The values of m that `"auto"` tries, for rows of weight 1: 2^(k/2), k = −12…28.
+fn grid() -> impl Iterator<Item = f64> {
+    (-12..=28).map(|k: i32| libm::scalbn(if k % 2 == 0 { 1.0 } else { SQRT_2 }, k.div_euclid(2)))
+}
+
+/// [(n + m)²·W + n·m²·(ȳ − p)²] / (n − w + m)², for categories whose rows each weigh w.
+#[inline]
+fn leave_one_out_error(n: f64, w: f64, m: f64, [spread, distance]: [f64; 2]) -> f64 {
+    ((n + m) * (n + m) * spread + n * m * m * distance) / ((n - w + m) * (n - w + m))
+}
+
 /// Learns a [`Shrinkage`] from categories shown one at a time.
 pub(super) struct Chooser {
     smoothing: Smoothing,
@@ -130,15 +141,19 @@ pub(super) struct Chooser {
     /// ΣW and Σ(ȳ − p)² for each distinct n, which is all that the leave-one-out error needs.
     small: Vec<[f64; 2]>,
     large: BTreeMap<u64, [f64; 2]>,
+    /// Each m to try, and its error over the categories whose rows have weights. Those share no n.
+    candidates: Vec<(f64, f64)>,
 }
 
 impl Chooser {
     /// Starts on the rows `total`.
     pub fn new(smoothing: Smoothing, given: Option<Vec<f64>>, total: Cell<'_>, responses: usize) -> Self {
+        let row_weight = total.row_weight().unwrap_or(1.0);
+        let rows = total.count() / row_weight;
         let variance = |response| {
             let variance = total.spread(response) / total.count();
             // Each mean along the way was rounded, and that alone leaves a constant some spread.
-            if is_rounding_noise((variance / total.count()).sqrt(), total.mean(response)) { 0.0 } else { variance }
+            if is_rounding_noise((variance / rows).sqrt(), total.mean(response)) { 0.0 } else { variance }
         };
         Self {
             smoothing,
@@ -146,6 +161,8 @@ impl Chooser {
             variances: (0..responses).map(variance).collect(),
             small: vec![[0.0; 2]; 256],
             large: BTreeMap::new(),
+            // An m is a weight, so the weights' unit must not decide.
+            candidates: grid().map(|m| (m * row_weight, 0.0)).collect(),
         }
     }
 
@@ -157,17 +174,24 @@ impl Chooser {
     /// Takes in one category.
     #[inline]
     pub fn add(&mut self, cell: Cell<'_>) {
-        let count = cell.count() as u64;
-        if count == 0 {
+        let n = cell.count();
+        if n == 0.0 {
             return;
         }
-        let [spread, distance] = match self.small.get_mut(count as usize) {
-            Some(sums) => sums,
-            None => self.large.entry(count).or_default(),
+        let add_to = |[spread, distance]: &mut [f64; 2]| {
+            for (response, prior) in self.priors.iter().enumerate() {
+                *spread += cell.spread(response);
+                *distance += (cell.mean(response) - prior) * (cell.mean(response) - prior);
+            }
         };
-        for (response, prior) in self.priors.iter().enumerate() {
-            *spread += cell.spread(response);
-            *distance += (cell.mean(response) - prior) * (cell.mean(response) - prior);
+        match (cell.row_weight(), self.small.get_mut(n as usize)) {
+            (None, Some(sums)) => add_to(sums),
+            (None, None) => add_to(self.large.entry(n as u64).or_default()),
+            (Some(weight), _) => {
+                let mut sums = [0.0; 2];
+                add_to(&mut sums);
+                self.candidates.iter_mut().for_each(|(m, error)| *error += leave_one_out_error(n, weight, *m, sums));
+            }
         }
     }
 
@@ -181,22 +205,17 @@ impl Chooser {
         Shrinkage { weight, priors: self.priors }
     }
 
-    /// The largest m in 2^(k/2), k = −12…28, whose error is within 1e-9 of the least.
+    /// The largest candidate whose error is within 1e-9 of the least.
     fn least_error(&self) -> f64 {
-        let grid = (-12..=28).map(|k: i32| libm::scalbn(if k % 2 == 0 { 1.0 } else { SQRT_2 }, k.div_euclid(2)));
-        let errors: Vec<(f64, f64)> = grid.map(|m| (m, self.leave_one_out_error(m))).collect();
+        let errors: Vec<(f64, f64)> =
+            self.candidates.iter().map(|&(m, weighted)| (m, weighted + self.unweighted_error(m))).collect();
         let least = errors.iter().map(|&(_, error)| error).fold(f64::INFINITY, f64::min);
         let constant = self.variances.iter().all(|&variance| variance == 0.0);
         errors.iter().rfind(|&&(_, error)| constant || error <= least * (1.0 + 1e-9)).map_or(f64::NAN, |&(m, _)| m)
     }
 
-    /// Σ [(n + m)²·W + n·m²·(ȳ − p)²] / (n − 1 + m)².
-    fn leave_one_out_error(&self, m: f64) -> f64 {
+    fn unweighted_error(&self, m: f64) -> f64 {
         let by_count = (0..).zip(&self.small).skip(1).chain(self.large.iter().map(|(&count, sums)| (count, sums)));
-        let term = |(count, [spread, distance]): (u64, &[f64; 2])| {
-            let n = count as f64;
-            ((n + m) * (n + m) * spread + n * m * m * distance) / ((n - 1.0 + m) * (n - 1.0 + m))
-        };
-        by_count.map(term).sum()
+        by_count.map(|(count, &sums)| leave_one_out_error(count as f64, 1.0, m, sums)).sum()
     }
 }

@@ -150,7 +150,8 @@ mod tests {
 
     /// With 100 folds a string's sums take over 2 KiB, so that few strings fill the budget.
     fn corpus(numbers: Range<u32>) -> Corpus {
-        let mut corpus = Corpus::new(&Outcome { kind: TargetType::Continuous, classes: Vec::new() }, 100);
+        let mut corpus =
+            Corpus::new(&Outcome { kind: TargetType::Continuous, classes: Vec::new(), is_weighted: false }, 100);
         let cells: Vec<String> = numbers.map(|number| number.to_string()).collect();
         for cells in cells.chunks(1000) {
             let columns = [Column::Texts(Cow::Owned(cells.iter().map(|cell| Some(&cell[..])).collect()))];

@@ -13,6 +13,7 @@ use crate::frame::ValueType;
 use crate::register;
 use crate::stats::{Rows, Summary, TargetType};
 use crate::steps::context::NodeContext;
+use crate::steps::refusals::require_weighted_folds;
 use crate::steps::state::Kernel;
 use crate::steps::step::Step;
 use crate::steps::wiring::{Form, Needs, Scope, Wiring};
@@ -72,6 +73,7 @@ impl Step for Text {
     }
 
     fn finish(&self, lessons: &Lessons, context: &NodeContext<'_>) -> Result<Predictor> {
+        require_weighted_folds(lessons.corpus.sums().used_folds())?;
         let (codes, cutoff) = lessons.corpus.within_budget();
         let mut regressions = Design::new(&lessons.corpus, &codes).solve(context.cancel)?;
         let without_folds = regressions.split_off(context.outcome().width());

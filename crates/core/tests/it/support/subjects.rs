@@ -27,6 +27,8 @@ pub fn product_subjects() -> Vec<Value> {
         json!({"kind": "ordinal"}),
         json!({"kind": "frequency"}),
         json!({"kind": "text"}),
+        json!({"kind": "aggregate"}),
+        json!({"kind": "aggregate", "of": "a", "statistics": ["count", "sum", "mean", "std"]}),
         json!({"kind": "target"}),
         json!({"kind": "target", "smoothing": "scikit-learn"}),
         json!({"kind": "target", "scheme": "plain", "smoothing": 0, "prior": 0.25}),
