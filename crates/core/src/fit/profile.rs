@@ -11,16 +11,18 @@ use super::table::Table;
 use crate::error::{Result, first_error};
 use crate::frame::{Dictionary, ValueType};
 use crate::stats::{
-    CategoryProfile, Counts, Distribution, Histogram, Moments, NumberProfile, Outcome, Rows, Sample, Summary,
-    TargetProfile, TargetType, summarise, summarise_here,
+    CategoryProfile, Counts, DOMINANT_SHARE, Distribution, Edges, Histogram, Moments, NumberProfile, Outcome, Rows,
+    Sample, Summary, Tallies, TargetProfile, TargetType, summarise, summarise_here,
 };
 use crate::transform::{Evaluator, ValueId};
 
-/// A histogram has at most this many bins, of about equal shares of the training rows.
+/// Beside its common values, a histogram has about this many bins of equal shares.
 const BINS: usize = 20;
 /// Partitions could agree on bins only by reading their rows twice. So each counts on this many of
 /// its own, and the counts on the final ones are estimates, good to about 0.1% of the values.
 const FINE_BINS: usize = 2048;
+/// A column's tail is sampled by itself if less than this share of the first sample is in it.
+const THIN_TAIL: f64 = 0.125;
 
 /// Profiles the columns of the training rows. Each result is `None` until a later round of a
 /// distributed fit.
@@ -84,28 +86,53 @@ impl Profiler<'_> {
     }
 
     fn numbers(&self, scan: &TableScan<'_>) -> Result<Option<NumberProfile>> {
-        let of_these_rows = |bins: usize| {
-            let moments = summarise_here(scan, 0, Moments::default)?;
-            let sample = summarise_here(scan, 0, || Sample::new((2 * bins).max(1024), moments.count))?;
-            let blank = Histogram::with_bins_for(&sample.into_sorted(), moments.min, moments.max, bins);
-            Ok(NumberProfile { moments, histogram: summarise_here(scan, 0, || blank.clone())? })
+        let Some(exchange) = &self.evaluator.source.exchange else {
+            return profile_here(scan, BINS, Edges::Lenient).map(Some);
         };
-        let Some(exchange) = &self.evaluator.source.exchange else { return of_these_rows(BINS).map(Some) };
         let merge = |ours: &mut NumberProfile, theirs: NumberProfile| {
             ours.moments.merge(theirs.moments);
             ours.histogram = ours.histogram.overlaid(&theirs.histogram);
             if ours.histogram.edges().len() > 8 * FINE_BINS {
-                ours.histogram = ours.histogram.coarsened(4 * FINE_BINS);
+                ours.histogram = ours.histogram.coarsened(ours.moments.range(), 4 * FINE_BINS, Edges::Exact);
             }
             Ok(())
         };
-        let fine = exchange.resolve(&scan.key, || of_these_rows(FINE_BINS), merge)?;
-        Ok(fine.map(|fine| NumberProfile { histogram: fine.histogram.coarsened(BINS), ..fine }))
+        let fine = exchange.resolve(&scan.key, || profile_here(scan, FINE_BINS, Edges::Exact), merge)?;
+        let coarse = |NumberProfile { moments, histogram }| NumberProfile {
+            moments,
+            histogram: histogram.coarsened(moments.range(), BINS, Edges::Lenient),
+        };
+        Ok(fine.map(coarse))
     }
 
     fn scan<'s>(&'s self, shown: Shown<'s>, key: String) -> TableScan<'s> {
         TableScan { evaluator: self.evaluator, settings: self.settings, shown, key }
     }
+}
+
+/// The profile of this process's rows, with about so many `bins`.
+fn profile_here(scan: &TableScan<'_>, bins: usize, style: Edges) -> Result<NumberProfile> {
+    let moments = summarise_here(scan, 0, Moments::default)?;
+    let draw = |present: u64, left_out: &[f64]| {
+        summarise_here(scan, 0, || Sample::new((2 * bins).max(1024), present, left_out)).map(Sample::into_tallies)
+    };
+    let count = |sample: &Tallies| {
+        let blank = Histogram::with_bins_for(sample, moments.range(), bins, style);
+        summarise_here(scan, 0, || blank.clone())
+    };
+    let sample = draw(moments.count, &[])?;
+    let histogram = count(&sample)?;
+
+    let drawn = sample.rows();
+    let dominant: Tallies = sample.iter().filter(|&(_, rows)| rows as f64 >= DOMINANT_SHARE * drawn as f64).collect();
+    let with_all_rows = || dominant.iter().map(|(value, _)| (value, histogram.counts()[histogram.bin_of(value)]));
+    let tail_rows = moments.count.saturating_sub(with_all_rows().map(|(_, rows)| rows).sum());
+    let tail_drawn = drawn - dominant.rows();
+    if tail_drawn >= tail_rows || tail_drawn as f64 >= THIN_TAIL * drawn as f64 {
+        return Ok(NumberProfile { moments, histogram });
+    }
+    let tail = draw(tail_rows, &dominant.iter().map(|(value, _)| value).collect::<Vec<_>>())?;
+    Ok(NumberProfile { moments, histogram: count(&tail.iter().chain(with_all_rows()).collect())? })
 }
 
 /// Counts by label.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cuts::{Edges, NARROWING, Tallies};
 use super::rows::Rows;
 use super::summary::Summary;
 use crate::error::Result;
@@ -19,11 +20,13 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// An empty histogram from `min` to `max`, of at most `bins` cut at a `sorted` sample's quantiles.
-    pub fn with_bins_for(sorted: &[f64], min: f64, max: f64, bins: usize) -> Self {
-        let inner = (1..bins).filter_map(|bin| sorted.get(bin * sorted.len() / bins).copied());
-        let mut edges: Vec<f64> = [min].into_iter().chain(inner).chain([max]).collect();
-        edges.dedup();
+    /// An empty histogram over `range`, for a column of which `sample` was drawn. Its common values
+    /// have bins of their own, and the others about so many `bins`.
+    pub fn with_bins_for(sample: &Tallies, range: [f64; 2], bins: usize, style: Edges) -> Self {
+        Self::empty(sample.edges(range, bins, style))
+    }
+
+    fn empty(edges: Vec<f64>) -> Self {
         Self { counts: vec![0; edges.len() + 2], edges }
     }
 
@@ -32,24 +35,14 @@ impl Histogram {
     /// Each value is taken to lie at the top of its bin, so a count up to any edge is out by at
     /// most one bin of the other histogram.
     pub fn overlaid(&self, other: &Self) -> Self {
-        let mut tops: Vec<(f64, u64)> = self.tops().chain(other.tops()).collect();
-        tops.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let same_edge = tops.chunk_by(|a, b| a.0 == b.0);
-        Self::from_tops(same_edge.map(|same| (same[0].0, same.iter().map(|&(_, count)| count).sum())))
+        let tops: Tallies = self.tops().chain(other.tops()).collect();
+        Self::empty(tops.iter().map(|(edge, _)| edge).collect()).filled(&tops)
     }
 
-    /// The same values in at most `bins` of about equal shares. None may be outside the range.
-    pub fn coarsened(&self, bins: usize) -> Self {
-        let total: u64 = self.counts.iter().sum();
-        let mut cuts = (1..bins as u64).map(|bin| bin * total / bins as u64).peekable();
-        let mut counted = 0;
-        let mut kept = 0;
-        Self::from_tops(self.tops().filter_map(|(edge, count)| {
-            counted += count;
-            let holds_cut = std::iter::from_fn(|| cuts.next_if(|&cut| cut < counted)).count() > 0;
-            (kept == 0 || holds_cut || counted == total)
-                .then(|| (edge, counted - std::mem::replace(&mut kept, counted)))
-        }))
+    /// The same values in fewer bins, as [`Self::with_bins_for`] would choose them. All lie in `range`.
+    pub fn coarsened(&self, range: [f64; 2], bins: usize, style: Edges) -> Self {
+        let tops: Tallies = self.tops().collect();
+        Self::with_bins_for(&tops, range, bins, style).filled(&tops)
     }
 
     /// Each bin that has values: its upper edge and its count.
@@ -57,12 +50,24 @@ impl Histogram {
         self.edges.iter().copied().zip(self.counts.iter().copied().skip(1)).filter(|&(_, count)| count > 0)
     }
 
-    fn from_tops(tops: impl Iterator<Item = (f64, u64)>) -> Self {
-        let (edges, counts): (Vec<f64>, Vec<u64>) = tops.unzip();
-        if edges.is_empty() {
-            return Self::with_bins_for(&[], 0.0, 0.0, 1);
+    fn filled(mut self, tallies: &Tallies) -> Self {
+        for (value, count) in tallies.iter() {
+            let bin = self.bin_of(value);
+            self.counts[bin] += count;
         }
-        Self { edges, counts: [&[0], &counts[..], &[0]].concat() }
+        self
+    }
+
+    /// The bin of a `value` that is in the range.
+    pub fn bin_of(&self, value: f64) -> usize {
+        1 + self.edges.partition_point(|&edge| edge < value)
+    }
+
+    /// The one value that a `bin` can hold, if it is that narrow.
+    pub fn value_of(&self, bin: usize) -> Option<f64> {
+        let top = *self.edges.get(bin.checked_sub(1)?)?;
+        let bottom = if bin == 1 { top } else { self.edges[bin - 2].next_up() };
+        (top - bottom <= 3.0 * NARROWING * top.abs()).then(|| bottom.midpoint(top))
     }
 
     /// The histogram with these `edges` and `counts`, if it has a count for each bin.
@@ -72,7 +77,7 @@ impl Histogram {
 
     /// An empty histogram on the same bins.
     pub fn blank(&self) -> Self {
-        Self { edges: self.edges.clone(), counts: vec![0; self.edges.len() + 2] }
+        Self::empty(self.edges.clone())
     }
 
     /// The edges, ascending.
@@ -149,10 +154,13 @@ mod tests {
         (0..count).map(|_| if rng.bool() { 0.0 } else { (rng.f64() * seed as f64).exp() }).collect()
     }
 
+    fn range(values: &[f64]) -> [f64; 2] {
+        [f64::min, f64::max].map(|extreme| values.iter().copied().fold(values[0], extreme))
+    }
+
     fn histogram(values: &[f64], bins: usize) -> Histogram {
-        let mut sorted = values.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let mut histogram = Histogram::with_bins_for(&sorted, sorted[0], sorted[sorted.len() - 1], bins);
+        let sample = values.iter().map(|&value| (value, 1)).collect();
+        let mut histogram = Histogram::with_bins_for(&sample, range(values), bins, Edges::Exact);
         histogram.add(values);
         histogram
     }
@@ -173,10 +181,10 @@ mod tests {
     fn overlaid_parts_estimate_the_whole_to_a_thousandth() {
         let parts = [skewed(2, 30_000), skewed(5, 50_000), skewed(9, 20_000)];
         let overlaid = parts.iter().map(|part| histogram(part, 2048)).reduce(|a, b| a.overlaid(&b)).unwrap();
-        let estimate = overlaid.coarsened(20);
+        let estimate = overlaid.coarsened(range(&parts.concat()), 20, Edges::Lenient);
         let mut exact = estimate.blank();
         exact.add(&parts.concat());
-        assert_eq!((estimate.edges.len(), exact.outside(), estimate.counts[1]), (12, 0, exact.counts[1]));
+        assert_eq!((estimate.edges.len(), exact.outside(), estimate.counts[1]), (25, 0, exact.counts[1]));
         assert!(estimate.counts.iter().zip(&exact.counts).all(|(a, b)| a.abs_diff(*b) <= 100), "{estimate:?}");
     }
 }

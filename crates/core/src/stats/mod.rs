@@ -1,7 +1,9 @@
 //! Mergeable summaries of columns. Each accumulates blocks of rows and merges with its own kind.
 
+mod clumping;
 mod comoments;
 mod counts;
+mod cuts;
 mod distribution;
 mod divergence;
 mod exchange;
@@ -17,10 +19,12 @@ mod scan;
 mod stored_sums;
 mod summary;
 
+pub use clumping::clumping;
 pub use comoments::{Comoments, FoldComoments, Layout};
 pub use counts::Counts;
+pub use cuts::{Edges, Tallies};
 pub use distribution::{CategoryProfile, Distribution, NumberProfile, TargetProfile};
-pub use divergence::{Bin, Comparison, Divergence};
+pub use divergence::{Bin, Comparison, DOMINANT_SHARE, Divergence, Look};
 pub use exchange::{Exchange, Summaries};
 pub use fold_sums::FoldSums;
 pub use histogram::Histogram;

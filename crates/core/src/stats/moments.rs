@@ -42,7 +42,25 @@ impl Moments {
         is_rounding_noise(self.max - self.min, self.size())
     }
 
-    fn size(&self) -> f64 {
+    /// The least and the greatest.
+    pub fn range(&self) -> [f64; 2] {
+        [self.min, self.max]
+    }
+
+    /// The moments of the values above the least, which so many `rows` have. The range stays.
+    pub fn above_least(&self, rows: u64) -> Self {
+        let count = self.count.saturating_sub(rows);
+        if count == 0 {
+            return Self::default();
+        }
+        let shrink = self.shrink();
+        let share = count as f64 / self.count as f64;
+        let gap = (self.mean * shrink - self.min * shrink) / share;
+        let variance = (self.deviation * shrink).powi(2) / share - (1.0 - share) * gap * gap;
+        Self { count, mean: (self.min * shrink + gap) / shrink, deviation: variance.max(0.0).sqrt() / shrink, ..*self }
+    }
+
+    pub(super) fn size(&self) -> f64 {
         self.min.abs().max(self.max.abs())
     }
 

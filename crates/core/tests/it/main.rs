@@ -10,6 +10,7 @@ mod conformance;
 mod date;
 mod distributed;
 mod drift;
+mod drift_rates;
 mod expr;
 mod golden;
 mod graph;

@@ -5,7 +5,7 @@ use fitstore_core::frame::{Code, MISSING, ValueType};
 use fitstore_core::memory::Lease;
 use fitstore_core::monitor::{ColumnDrift, drift};
 use fitstore_core::stats::Counts;
-use fitstore_core::stats::{Distribution, NumberProfile, TargetProfile};
+use fitstore_core::stats::{Distribution, Histogram, NumberProfile, TargetProfile};
 use fitstore_core::transform::Plan;
 use maud::{Markup, html};
 use plotters::prelude::*;
@@ -72,7 +72,7 @@ pub(super) fn section(plan: &Plan, splits: &[Split]) -> Result<Markup> {
         section {
             h2 { "Distributions" }
             p.note {
-                "The share of each split's rows, with the most drifted column first. Numbers are cut at the training quantiles, \
+                "The share of each split's rows, with the most drifted column first. Numbers are cut at training's common values and quantiles, \
                  so a split like training follows the grey bars. PSI over 0.1 is a small shift, and over 0.25 a large one."
             }
             (charts::legend(all.iter().map(|series| (series.name, series.colour))))
@@ -144,13 +144,19 @@ fn chart(plan: &Plan, place: Profile, all: &[Series<'_, &Distribution>]) -> Resu
 
 /// Training as bars, and each other split as a line over them.
 fn histogram(all: &[Series<'_, &NumberProfile>]) -> Result<Markup> {
-    let edges = all[0].profile.histogram.edges();
+    let training = &all[0].profile.histogram;
+    let above = training.counts().len() - 1;
+    // The gaps between common values are drawn only if some split has rows there.
+    let is_drawn =
+        |&bin: &usize| bin == 0 || bin == above || all.iter().any(|one| one.profile.histogram.counts()[bin] > 0);
+    let drawn: Vec<usize> = (0..=above).filter(is_drawn).collect();
     let shares = |series: &Series<'_, &NumberProfile>| -> Vec<f64> {
-        series.profile.histogram.counts().iter().map(|&count| count as f64 / series.rows as f64).collect()
+        drawn.iter().map(|&bin| series.profile.histogram.counts()[bin] as f64 / series.rows as f64).collect()
     };
-    let bins = edges.len() + 2;
+    let bins = drawn.len();
+    let inner = &drawn[1..bins - 1];
     let top = all.iter().flat_map(shares).fold(0.01, f64::max);
-    let every = edges.len().div_ceil(6);
+    let every = inner.len().div_ceil(6).max(1);
     let chart = charts::svg(HEIGHT, |area| {
         let mut chart = charts::frame(area, 44, 26).build_cartesian_2d(0.0..bins as f64, 0.0..1.08 * top)?;
         charts::quiet(&mut chart.configure_mesh())
@@ -169,11 +175,10 @@ fn histogram(all: &[Series<'_, &NumberProfile>]) -> Result<Markup> {
                 .flat_map(|(bin, share)| [(bin as f64, share), (bin as f64 + 1.0, share)]);
             chart.draw_series(LineSeries::new(steps, series.colour.stroke_width(2)))?;
         }
-        // Each bin is labelled with the largest value that it holds.
-        let inner =
-            edges.iter().enumerate().skip(every / 2).step_by(every).filter(|(at, _)| at + every / 2 < edges.len());
-        let labels = inner
-            .map(|(at, edge)| (at + 1, format!("≤{}", brief(*edge))))
+        let labelled =
+            inner.iter().enumerate().skip(every / 2).step_by(every).filter(|(at, _)| at + every / 2 < inner.len());
+        let labels = labelled
+            .map(|(at, &bin)| (at + 1, bin_label(training, bin)))
             .chain([(0, "<".into()), (bins - 1, ">".into())]);
         for (bin, label) in labels {
             let (x, y) = chart.backend_coord(&(bin as f64 + 0.5, 0.0));
@@ -192,6 +197,15 @@ fn histogram(all: &[Series<'_, &NumberProfile>]) -> Result<Markup> {
             }
         }
     })
+}
+
+/// A bin's only value, or else its upper limit.
+fn bin_label(histogram: &Histogram, bin: usize) -> String {
+    match (histogram.value_of(bin), histogram.value_of(bin + 1)) {
+        (Some(only), _) => brief(only),
+        (None, Some(next)) => format!("<{}", brief(next)),
+        (None, None) => format!("≤{}", brief(histogram.edges()[bin - 1])),
+    }
 }
 
 /// The largest categories, with a bar for each split, and then all the rest together.
