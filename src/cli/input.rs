@@ -8,7 +8,7 @@ use fitstore_core::error::{Result, some_of};
 
 use super::progress::ProgressMeter;
 use super::{phrase, values};
-use crate::files::{Data, DateOrder, Decimal, FileRows, LastRow, ReadOptions, Reader, Skipped, Wanted};
+use crate::files::{Data, DateOrder, Decimal, FileRows, FirstRow, LastRow, ReadOptions, Reader, Skipped, Wanted};
 use crate::grpc::pb;
 
 /// A file of rows, and how to read it.
@@ -33,6 +33,10 @@ pub(super) struct InputFile {
     /// The columns' names, for a file without a header
     #[arg(long, value_delimiter = ',', value_name = "COLS", help_heading = TABLES)]
     names: Vec<String>,
+    /// Whether the first row is data, or units to skip, where it seems to be units
+    #[arg(long, value_name = "KIND", help_heading = TABLES, value_parser = PossibleValuesParser::new(["data", "units"])
+        .map(|kind| if kind == "data" { FirstRow::Data } else { FirstRow::Units }))]
+    first_row: Option<FirstRow>,
     /// Whether the last row is data, or totals to skip, where it does not show that
     #[arg(long, value_name = "KIND", help_heading = TABLES, value_parser = PossibleValuesParser::new(["data", "totals"])
         .map(|kind| if kind == "data" { LastRow::Data } else { LastRow::Totals }))]
@@ -64,10 +68,10 @@ impl InputFile {
         wanted: &Wanted,
         progress: &ProgressMeter,
     ) -> Result<impl Iterator<Item = Result<FileRows>> + Send + use<>> {
-        let Self { encoding, delimiter, decimal, date_order, last_row, .. } = *self;
+        let Self { encoding, delimiter, decimal, date_order, first_row, last_row, .. } = *self;
         let names = self.names.clone();
         let sheet = self.sheet.clone();
-        let options = ReadOptions { encoding, delimiter, decimal, date_order, names, last_row, sheet };
+        let options = ReadOptions { encoding, delimiter, decimal, date_order, names, first_row, last_row, sheet };
         progress.start("reading");
         Ok(NotedRows { reader: Some(Reader::open(data, wanted, &options)?), progress: progress.clone() })
     }

@@ -1,4 +1,4 @@
-//! Titles, totals and repeated headers, which text and sheets treat alike.
+//! Titles, units, totals and repeated headers, which text and sheets treat alike.
 
 use serde_json::json;
 
@@ -78,6 +78,22 @@ fn totals_are_found_at_the_end_of_a_file_of_several_pieces() {
     assert_eq!(sandbox.json("fit p rows.csv --spec x.json")["rows"], 9000);
     sandbox.write("rows.csv", format!("{rows},18000\n"));
     assert_mentions(&sandbox.fails("fit p rows.csv --spec x.json"), &["row 9001", "holds the sums"]);
+}
+
+#[test]
+fn a_row_of_units_is_refused_until_an_option_settles_it() {
+    let sandbox = sandbox();
+    let rows = "a|1|10|5\nb|2|NA|6\nc|3|30|7\nd|4|40|8";
+    for units in ["||kg|-", "name||kg|%"] {
+        let lines = format!("k|x|w|n\n{units}\n{rows}");
+        check(&sandbox, &lines, "", None, &["column \"w\", row 1: \"kg\" is not a number", "--first-row units"]);
+        check(&sandbox, &lines, "--first-row units", Some("1 2 3 4"), &["1 line above the table"]);
+        check(&sandbox, &lines, "--first-row data", Some("\"\" 1 2 3 4"), &[]);
+    }
+    for (first, values) in [("z|0|none|few", "0 1 2 3 4"), ("z|NA|#N/A|-", "\"\" 1 2 3 4"), ("z||A1|", "\"\" 1 2 3 4")]
+    {
+        check(&sandbox, &format!("k|x|w|n\n{first}\n{rows}"), "", Some(values), &[]);
+    }
 }
 
 #[test]

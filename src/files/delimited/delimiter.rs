@@ -3,7 +3,7 @@
 use fitstore_core::error::{Reason, Result};
 
 use super::tokenizer::{Lexed, Tokenizer};
-use crate::files::layout::{DEEPEST, Header, Line, find_header, name_columns};
+use crate::files::layout::{DEEPEST, Header, Line, find_header, name_columns, pass_units};
 use crate::files::source::{Decimal, ReadOptions, Wanted};
 
 /// `text` is the start of the file `name`.
@@ -13,6 +13,12 @@ pub(super) fn find_delimiter_and_header(
     wanted: &Wanted,
     options: &ReadOptions,
 ) -> Result<(u8, Header)> {
+    let (delimiter, mut header) = try_delimiters(name, text, wanted, options)?;
+    pass_units(&mut header, lines(text, delimiter), wanted, options.first_row)?;
+    Ok((delimiter, header))
+}
+
+fn try_delimiters(name: &str, text: &[u8], wanted: &Wanted, options: &ReadOptions) -> Result<(u8, Header)> {
     let delimiters = match (options.delimiter, options.decimal) {
         (Some(delimiter), _) => vec![delimiter],
         (None, Some(Decimal::Comma)) => b";\t|,".to_vec(),

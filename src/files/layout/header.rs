@@ -36,7 +36,7 @@ impl Line {
         self.cells.iter().filter(|cell| !cell.is_empty())
     }
 
-    fn title(&self) -> String {
+    pub(super) fn title(&self) -> String {
         self.filled().next().cloned().unwrap_or_default()
     }
 }

@@ -9,7 +9,8 @@ use fitstore_core::error::{Reason, Result, some_of};
 use super::column::ColumnType;
 use super::workbook::{SheetRow, Workbook};
 use crate::files::layout::{
-    DEEPEST, Header, KnownHeader, Line, RECENT_ROWS, TableEnd, TextRow, find_header, name_columns, refuse_inner_totals,
+    DEEPEST, Header, KnownHeader, Line, RECENT_ROWS, TableEnd, TextRow, find_header, name_columns, pass_units,
+    refuse_inner_totals,
 };
 use crate::files::source::{ReadOptions, Skipped, Wanted};
 
@@ -51,15 +52,16 @@ impl SheetTable {
         let width = columns().max().map_or(0, |right| right + 1 - left).max(options.names.len());
         let lines = head.iter().map(|row| Line { cells: texts(row, left, width), place: row.index..row.index + 1 });
         let is_closed = !options.names.is_empty();
-        let header = if is_closed {
-            name_columns(lines, &options.names)
+        let mut header = if is_closed {
+            name_columns(lines.clone(), &options.names)
         } else {
-            let found = find_header(&name, [lines].into_iter(), wanted);
+            let found = find_header(&name, [lines.clone()].into_iter(), wanted);
             let (_, header) =
                 found.map_err(|error| error.remedy(format_args!("Check that it is not empty{advice}")))?;
             header.check(wanted, &advice)?;
             header
         };
+        pass_units(&mut header, lines, wanted, options.first_row)?;
         Ok(Self { repeats: KnownHeader::of(&header.names), header, left, is_closed })
     }
 

@@ -16,9 +16,20 @@ pub struct ReadOptions {
     /// The columns' names, for a file without a header.
     pub names: Vec<String>,
     /// By default, what the row shows.
+    pub first_row: Option<FirstRow>,
+    /// By default, what the row shows.
     pub last_row: Option<LastRow>,
     /// By default a workbook's first.
     pub sheet: Option<String>,
+}
+
+/// What a table's first row holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FirstRow {
+    /// The same as the others.
+    Data,
+    /// Units or descriptions, which are skipped.
+    Units,
 }
 
 /// What a table's last row holds.
