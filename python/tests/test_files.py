@@ -53,6 +53,17 @@ def test_int96_times_keep_their_nanoseconds(command, tmp_path):
     assert command("t.parquet", expanding()) == {"k": ["5.0", ""]}
 
 
+@pytest.mark.parametrize(("writer", "hour"), [({"org.apache.spark.version": "4.0.0"}, "21.0"), ({}, "12.0")])
+def test_int96_times_are_instants_if_spark_wrote_them(command, tmp_path, writer, hour):
+    rows = pa.table({"t": [datetime(2026, 3, 1, 12)]})
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    with pq.ParquetWriter(tmp_path / "t.parquet", rows.schema, **options) as file:
+        file.write(rows)
+        file.add_key_value_metadata(writer)
+    spec = {"steps": [step("date", "t", parts=["hour"], zone="Asia/Seoul")]}
+    assert command("t.parquet", spec) == {"t_hour": [hour]}
+
+
 def test_a_page_with_a_wrong_checksum_is_refused(command, tmp_path):
     path = tmp_path / "t.parquet"
     rows = pa.table({"k": ["a"], "y": [0x01020304]})

@@ -84,11 +84,12 @@ fn fuzz(rounds: u64) {
     .unwrap();
     let plain_batch =
         plain([pb::Column { missing_rows: vec![1], ..doubles("x", [1.0, 2.0]) }, strings("c", ["é", "b"])]);
+    let job = fitstore_core::fit::Settings::default().job;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
 
     type Target<'a> = (&'a str, Vec<u8>, &'a dyn Fn(&[u8]));
     let targets: [Target<'_>; 9] = [
-        ("text", "title\r\nx; t ;c\n\"1.234,5\";31/12/2026 5:30 PM;\"a\"\"\né\"\n;;\n-0,5; 01.02.2026;b".into(), &read_text),
+        ("text", "title\r\nx; t ;c\n\"1.234,5\";31/12/2026 5:30 PM;\"a\"\"\né\"\n;;\nx;t;c\n-0,5; 01.02.2026;b\n1234;;Total".into(), &read_text),
         ("plain batch", plain_batch.encode_to_vec(), &|bytes| drop(pb::Batch::decode(bytes).map(use_batch))),
         ("arrow", encode_arrow(&table([("x", rows["x"].clone()), ("c", dictionary)])).unwrap().into(), &|bytes| {
             drop(use_batch(pb::Batch { arrow_ipc: bytes.to_vec().into(), ..Default::default() }));
@@ -99,6 +100,7 @@ fn fuzz(rounds: u64) {
         ("fit", trained.plan().fit().to_bytes(), &|bytes| {
             if let Ok(plan) = Fit::from_bytes(bytes).and_then(Plan::new) {
                 drop((plan.transform(&rows), plan.explain(&rows.slice(0, 1)), plan.fit().learned().iter().map(|learned| learned.summary()).collect::<Vec<_>>()));
+                drop(["both", "c"].map(|column| plan.fit().table(column, None, &job).map(|table| table.batches(64).count())));
             }
         }),
         ("traffic", trained.plan().fit().training().blank().to_bytes(), &|bytes| {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use fastrand::Rng;
 use fitstore_core::fit::Settings;
+use fitstore_core::frame::cell_text;
 use fitstore_core::spec::Spec;
 use fitstore_core::stats::Histogram;
 use fitstore_core::steps::Kind;
@@ -106,6 +107,22 @@ fn every_kind_is_a_subject() {
         .map(|step| step["kind"].as_str().unwrap())
         .collect();
     assert_eq!(kinds, Kind::names().into_iter().collect());
+}
+
+#[test]
+fn every_encoder_has_a_table_of_its_training_categories() {
+    for (steps, target) in subjects().iter().zip(TARGETS.iter().cycle()) {
+        let trained = fit(&spec(target, steps), &rows(1, 70, target));
+        let fit = trained.plan().fit();
+        for node in fit.learned() {
+            let Some((dictionary, counts)) = node.categories else { continue };
+            let table = fit.table(&node.columns[0], Some(node.step), &Settings::default().job).unwrap();
+            let table = concat(&table.batches(100).collect::<Vec<_>>());
+            let listed: BTreeSet<_> = (0..table.num_rows()).map(|row| cell_text(&table["category"], row)).collect();
+            assert_eq!(listed.len(), table.num_rows(), "{steps}");
+            assert!(counts.present().all(|(code, _)| listed.contains(dictionary.key(code).unwrap())), "{steps}");
+        }
+    }
 }
 
 #[test]

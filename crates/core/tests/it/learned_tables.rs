@@ -54,6 +54,27 @@ fn each_encoder_lists_its_categories_with_the_commonest_first() {
 }
 
 #[test]
+fn aggregates_are_listed_by_name_and_weights_count() {
+    let rows = table([
+        ("k", words("a,a,b")),
+        ("x", floats([3.0, NAN, 5.0])),
+        ("w", floats([1.0, 0.5, 2.0])),
+        ("y", floats([0.0, 3.0, 4.0])),
+    ]);
+    let steps = json!([
+        {"kind": "aggregate", "columns": ["k"], "of": "x", "statistics": ["sum", "count", "mean"]},
+        {"kind": "aggregate", "columns": ["k"], "of": "w", "statistics": ["std"]},
+        {"kind": "target", "columns": ["k"], "smoothing": 0, "scheme": "plain"},
+    ]);
+    let target = json!({"column": "y", "type": "continuous", "weight": "w"});
+    let trained = fit(&json!({"target": target, "folds": {"count": 2}, "steps": steps}), &rows);
+    let listed = |step| lines(&listed(trained.plan(), "k", Some(step)).unwrap());
+    assert_eq!(listed(1), "category count sum mean|a 1 3.0 3.0|b 1 5.0 5.0");
+    assert_eq!(listed(2), "category count std|a 2 0.25|b 1 0.0");
+    assert_eq!(listed(3), "category count mean encoding|b 2.0 4.0 4.0|a 1.5 1.0 1.0");
+}
+
+#[test]
 fn a_multiclass_target_has_a_mean_and_an_encoding_for_each_class() {
     let rows = table([("k", texts(["a", "a", "b", "b"])), ("y", texts(["p", "q", "q", "q"]))]);
     let steps = json!([{"kind": "target", "columns": ["k"], "smoothing": 2, "scheme": "plain"}]);

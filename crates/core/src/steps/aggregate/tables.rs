@@ -11,6 +11,7 @@ use crate::stats::Rows;
 use crate::steps::encoder::{Encoder, gather};
 use crate::steps::refusals::require_finite;
 use crate::steps::state::Kernel;
+use crate::steps::tabulation::TableColumn;
 use crate::stored::{Stored, pack_floats, pack_integers, unpack_floats, unpack_integers};
 
 /// What is learned by `aggregate` for one column of keys.
@@ -59,9 +60,15 @@ impl Encoder for KeyStatistics {
     }
 
     fn explain(&self, code: Code, output: usize) -> Value {
-        let mut value = [0.0];
-        self.encode(&[code], output, &mut value);
-        json!({ "rows": self.rows_of(code), self.tables[output].0.name(): value[0] })
+        json!({ "rows": self.rows_of(code), self.tables[output].0.name(): self.value(code, output) })
+    }
+
+    fn table(&self) -> Vec<TableColumn<'_>> {
+        let column = |(output, &(statistic, _)): (usize, &(Statistic, _))| match statistic {
+            Statistic::Count => TableColumn::integers(statistic.name(), move |code| self.value(code, output) as i64),
+            _ => TableColumn::numbers(statistic.name(), move |code| self.value(code, output)),
+        };
+        self.tables.iter().enumerate().map(column).collect()
     }
 }
 
