@@ -65,7 +65,9 @@ impl Fit {
             (0, Some(step)) => format!("step {step} has no table for it"),
             _ => "several steps have a table for it".to_owned(),
         };
-        Err(Reason::InvalidRequest.because(problem).remedy(format_args!("Give `step` as one of {steps}")))
+        Err(Reason::InvalidRequest
+            .because(problem)
+            .remedy(format_args!("Choose one by its number, with `--step` or in a call `step`: {steps}")))
     }
 
     fn no_table(&self) -> Error {
