@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from harness import HERE, WORK, Result
 
-SECTIONS = ["serving", "python", "in-process", "in-memory", "files", "lasso", "spark"]
-NOT_PEERS = {"an empty tonic echo", "the whole call", "itself, idle"}
+SECTIONS = ["serving", "python", "in-process", "in-memory", "expressions", "files", "lasso", "spark"]
+NOT_PEERS = {"an empty tonic echo", "the whole call", "itself, idle", "12 × its own 1M rows"}
 AHEAD = "#2a6fb0"
 BEHIND = "#c8552d"
 TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]

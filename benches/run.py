@@ -10,6 +10,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator
 
+import expressions
 import fitting
 import journal
 import lasso
@@ -24,6 +25,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
     "python": python_client.results,
     "in-process": fitting.in_process,
     "in-memory": fitting.in_memory,
+    "expressions": expressions.results,
     "files": fitting.files,
     "large": fitting.large,
     "lasso": lasso.results,

@@ -131,6 +131,39 @@ def test_one_partition_agrees_with_one_machine(client, name, frame):
     assert_agrees(client, name, frame.coalesce(1), EVERY_STEP)
 
 
+def test_dates_expressions_and_lookups_agree_with_one_machine(client, name, spark):
+    moments = pd.Series(pd.date_range("2026-03-07", periods=60, freq="47min", tz="UTC", unit="us"))
+    rows = pa.table(
+        {
+            "id": np.arange(60),
+            "at": moments,
+            "clock": moments.dt.tz_localize(None),
+            "day": moments.dt.date,
+            "written": moments.dt.strftime("%m/%d/%Y"),
+            "is_member": [True, False, None] * 20,
+            "code": ["007", "a-1", "b-2", None] * 15,
+        }
+    )
+    spec = {
+        "steps": [
+            step("date", "at", "clock", "day", parts=["hour", "epoch"], zone="America/New_York"),
+            step("date", "written", parts=["day"], format="%m/%d/%Y"),
+            {"kind": "expr", "name": "hours", "sql": "CASE WHEN is_member THEN date_diff('hour', written, at) END"},
+            {"kind": "expr", "name": "number", "sql": "CAST(split_part(code, '-', -1) AS INTEGER)"},
+            {"kind": "expr", "name": "key", "sql": "left(code, 1) || written_day"},
+            step("frequency", "key"),
+            step("lookup", "code", table={"007": 1, "": 2}),
+            step("drop", "day_hour"),
+        ]
+    }
+    frame = spark.createDataFrame(rows).withColumn("clock", functions.col("at").cast("timestamp_ntz")).repartition(3)
+    whole = client.fit_transform(f"{name}_whole", rows, spec)
+    fit = fitstore.spark.fit_transform(client, name, frame, spec, keep="id")
+    served = fitstore.spark.transform(client, whole.reference, frame, keep="id")
+    assert fit.names == whole.names
+    assert [bits(collected(it).drop(columns="id")) for it in (fit.features, served)] == [bits(whole.features)] * 2
+
+
 def test_seven_partitions_agree_with_one_machine(client, name, frame):
     assert_agrees(client, name, frame.repartition(7).localCheckpoint(), EVERY_STEP)
 

@@ -79,6 +79,12 @@ fn the_audit_guide_works() {
 }
 
 #[test]
+fn the_pages_on_expressions_and_dates_work() {
+    follow("docs/expressions.md", &Sandbox::new());
+    follow("docs/dates.md", &Sandbox::new());
+}
+
+#[test]
 #[ignore = "needs grpcurl on PATH"]
 fn with_tools_grpcurl_fits_and_transforms_through_reflection() {
     follow("docs/api.md", &Sandbox::new());

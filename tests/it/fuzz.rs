@@ -42,6 +42,11 @@ fn fuzz(rounds: u64) {
         json!([
             {"kind": "clip", "columns": ["x"]},
             {"kind": "minmax", "columns": ["x"], "clip": true},
+            {"kind": "expr", "name": "day", "sql": "CASE WHEN c LIKE '%a_' OR x IN (1, 2) THEN DATE '2026-03-08' END"},
+            {"kind": "date", "columns": ["day"], "zone": "Europe/Oslo", "format": "%d.%m.%Y"},
+            {"kind": "expr", "name": "size", "sql": "length(regexp_extract(c || x, '(.)1', 1)) + CAST(x AS INT)"},
+            {"kind": "lookup", "columns": ["c"], "suffix": "_at", "table": {"a": [1, 2]}},
+            {"kind": "drop", "columns": ["day_hour"]},
             {"kind": "bins", "columns": ["x"], "suffix": "_bin"},
             {"kind": "cross", "columns": ["x_bin", "c"], "name": "both"},
             {"kind": "target", "columns": ["both"], "smoothing": "scikit-learn"},

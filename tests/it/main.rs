@@ -17,6 +17,7 @@ mod api;
 mod audit;
 mod columnar;
 mod commands;
+mod derived;
 mod files;
 mod inference;
 mod init;

@@ -38,6 +38,10 @@ fn reported() -> Sandbox {
         json!({"kind": "aggregate", "columns": ["both"], "statistics": ["count"]}),
         json!({"kind": "onehot", "columns": ["both"]}),
         json!({"kind": "standard", "columns": ["whoonehot"]}),
+        json!({"kind": "expr", "name": "day", "sql": "CASE WHEN who <> 'Rare Person' THEN DATE '2026-03-31' END"}),
+        json!({"kind": "date", "columns": ["day"]}),
+        json!({"kind": "lookup", "columns": ["who"], "suffix": "lookup", "table": {"Rare Person": 1}}),
+        json!({"kind": "drop", "columns": ["day_hour"]}),
     ];
     let steps: Vec<_> = numeric
         .into_iter()

@@ -13,7 +13,7 @@ use super::table::Table;
 use super::training_set::TrainingSet;
 use crate::error::{Error, Result, first_error};
 use crate::frame::{CellRules, Coder, Dictionary, Missing, ValueType};
-use crate::spec::Blueprint;
+use crate::spec::{Blueprint, Unseen};
 use crate::stats::Outcome;
 use crate::steps::{Form, NodeContext, NodeFit, Order, Sequence};
 use crate::transform::{Evaluator, Fit, ValueId};
@@ -179,6 +179,7 @@ impl<'a> Driver<'a> {
             is_distributed: self.table.exchange.is_some(),
             folds: self.folds,
             out_of_fold: pending.task.out_of_fold,
+            refuses_unseen: self.blueprint.spec.steps[pending.task.step].common.unseen == Some(Unseen::Error),
             outcome: self.outcome.as_ref(),
             sequence: self.sequences.iter().find(|(known, _)| Some(known) == order).map(|(_, sequence)| sequence),
             cancel: self.settings.job.cancel(),

@@ -103,13 +103,27 @@ impl Column<'_> {
         }
     }
 
+    /// Adds the rows of `later`, which a step also wrote.
+    pub(crate) fn append(&mut self, later: &Column<'_>) {
+        match self {
+            Self::Numbers(numbers) => numbers.to_mut().extend_from_slice(later.numbers()),
+            Self::Categories(..) => unreachable!("categories are written as text"),
+            Self::Texts(texts) => texts.to_mut().append(later.texts(), 0..later.rows()),
+            Self::Times(times) => times.to_mut().extend_from_slice(later.times()),
+        }
+    }
+
     /// Some of its rows.
     pub(crate) fn slice(&self, rows: Range<usize>) -> Column<'_> {
         match self {
             Self::Numbers(numbers) => Column::Numbers(numbers[rows].into()),
             Self::Categories(codes, dictionary) => Column::Categories(codes[rows].into(), dictionary),
             Self::Texts(texts) if rows.len() == texts.rows() => Column::Texts(Cow::Borrowed(texts)),
-            Self::Texts(texts) => Column::Texts(Cow::Owned(rows.map(|row| texts.get(row)).collect())),
+            Self::Texts(texts) => {
+                let mut some = Texts::with_room(rows.len());
+                some.append(texts, rows);
+                Column::Texts(Cow::Owned(some))
+            }
             Self::Times(times) => Column::Times(times[rows].into()),
         }
     }

@@ -41,6 +41,11 @@ impl Missing {
         missing
     }
 
+    /// Whether anything but blank text is missing.
+    pub(super) fn has_markers(&self) -> bool {
+        !self.texts.is_empty()
+    }
+
     /// Whether a canonical category is missing.
     pub(super) fn is_category(&self, key: &str) -> bool {
         key.is_empty() || self.texts.iter().any(|text| text.as_ref() == key)

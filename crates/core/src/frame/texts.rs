@@ -1,16 +1,17 @@
 //! Reads any column as text.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, LargeStringArray};
+use arrow_array::{Array, GenericStringArray, LargeStringArray, OffsetSizeTrait};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::DataType;
 
 use super::cells::cell_text;
 use super::missing::Missing;
 use super::repeats::Repeats;
-use super::rules::CellRules;
 use super::spelling::canonical;
-use super::typed::{is_typed_number, spell};
+use super::typed::{is_typed_number, spell_any_size};
 use crate::error::{Reason, Result};
 use crate::limits;
 
@@ -32,13 +33,15 @@ impl Texts {
     }
 
     /// How many rows there are.
+    #[inline]
     pub fn rows(&self) -> usize {
         self.present.len()
     }
 
     /// One row's text, unless it is missing.
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Option<&str> {
-        self.present[row].then(|| &self.text[self.bounds[row] as usize..self.bounds[row + 1] as usize])
+        self.text.get(self.bounds[row] as usize..self.bounds[row + 1] as usize).filter(|_| self.present[row])
     }
 
     /// Every row, in order.
@@ -48,16 +51,34 @@ impl Texts {
 
     /// Whether any row is a number with a leading zero, such as `020`, which would not survive being read as one.
     pub fn has_leading_zeros(&self) -> bool {
-        self.iter().flatten().map(str::trim).any(|text| {
+        let may_be_number = |text: &&str| !text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic);
+        self.iter().flatten().filter(may_be_number).map(str::trim).any(|text| {
             matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..])
                 && fast_float2::parse::<f64, _>(text).is_ok()
         })
     }
 
     /// Adds a row.
+    #[inline]
     pub fn push(&mut self, text: Option<&str>) {
         self.text.push_str(text.unwrap_or_default());
         self.end_row(text.is_some());
+    }
+
+    /// The same rows after a `change` that keeps each byte in its place, if they are all ASCII.
+    pub fn with_ascii(&self, change: impl FnOnce(&mut str)) -> Option<Self> {
+        let mut changed = self.text.is_ascii().then(|| self.clone())?;
+        change(&mut changed.text);
+        Some(changed)
+    }
+
+    /// Adds some `rows` of `other`.
+    pub fn append(&mut self, other: &Self, rows: Range<usize>) {
+        let bounds = &other.bounds[rows.start..=rows.end];
+        let shift = self.text.len() as i64 - bounds[0];
+        self.text.push_str(&other.text[bounds[0] as usize..bounds[rows.len()] as usize]);
+        self.bounds.extend(bounds[1..].iter().map(|bound| bound + shift));
+        self.present.extend_from_slice(&other.present[rows]);
     }
 
     /// Adds the row that `write` appends to the string that it is given.
@@ -99,12 +120,44 @@ pub fn read_texts(array: &dyn Array, missing: &Missing) -> Result<Texts> {
         limits::REPEATED_TEXT_BYTES.check(bytes).map_err(|error| error.remedy("Send smaller batches"))?;
         return Ok(repeats.spread(&values, None).collect());
     }
-    let cells = spell(array, CellRules::LATEST)?;
-    let texts = cells.as_string::<i64>().iter().enumerate();
-    let read = |(row, text): (usize, Option<_>)| {
-        text.filter(|&text| !missing.is_cell(&canonical(text), is_typed_number(array, row)))
+    Ok(match array.data_type() {
+        DataType::Utf8 => from_strings(array.as_string::<i32>(), array, missing),
+        DataType::Utf8View => unless_missing(array.as_string_view().iter(), array, missing),
+        DataType::Boolean => {
+            let spell = |truth: Option<bool>| truth.map(|truth| ["false", "true"][usize::from(truth)]);
+            unless_missing(array.as_boolean().iter().map(spell), array, missing)
+        }
+        _ => from_strings(spell_any_size(array)?.as_string::<i64>(), array, missing),
+    })
+}
+
+/// The `strings` that the cells of `array` spell. They are copied all at once, unless a missing one has
+/// text that must be left out.
+fn from_strings<O: OffsetSizeTrait>(strings: &GenericStringArray<O>, array: &dyn Array, missing: &Missing) -> Texts {
+    let offsets = strings.value_offsets();
+    let bytes = &strings.value_data()[offsets[0].as_usize()..offsets[strings.len()].as_usize()];
+    let bounds: Vec<i64> = offsets.iter().map(|&offset| (offset - offsets[0]).as_usize() as i64).collect();
+    let present: Vec<bool> = bounds.windows(2).map(|row| row[0] < row[1]).collect();
+    let is_kept = |row: usize| {
+        strings.is_valid(row)
+            && (bytes[bounds[row] as usize].is_ascii_graphic() || !strings.value(row).trim().is_empty())
     };
-    Ok(texts.map(read).collect())
+    match str::from_utf8(bytes) {
+        Ok(text) if !missing.has_markers() && (0..present.len()).all(|row| !present[row] || is_kept(row)) => {
+            Texts { text: text.to_owned(), bounds, present }
+        }
+        _ => unless_missing(strings.iter(), array, missing),
+    }
+}
+
+/// The `texts` of the cells of `array`.
+fn unless_missing<'a>(texts: impl Iterator<Item = Option<&'a str>>, array: &dyn Array, missing: &Missing) -> Texts {
+    let has_markers = missing.has_markers();
+    let is_present = |row, text: &str| match has_markers {
+        true => !missing.is_cell(&canonical(text), is_typed_number(array, row)),
+        false => text.as_bytes().first().is_some_and(u8::is_ascii_graphic) || !text.trim().is_empty(),
+    };
+    texts.enumerate().map(|(row, text)| text.filter(|text| is_present(row, text))).collect()
 }
 
 /// Refuses the first cell of `array` that came as a number, given the `texts` that were read from it. This

@@ -33,7 +33,7 @@ pub fn read_times(array: &dyn Array, missing: &Missing, format: Option<&TimeForm
     Ok(times)
 }
 
-fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(SignedDuration) -> Time) -> Result<Vec<Time>> {
+fn from_ticks(array: &dyn Array, unit: TimeUnit, make: impl Fn(SignedDuration) -> Time) -> Result<Vec<Time>> {
     let years = DateTime::MIN.duration_since(EPOCH)..=DateTime::MAX.duration_since(EPOCH);
     let read = |(row, ticks): (usize, Option<i64>)| {
         let Some(ticks) = ticks else { return Ok(Time::MISSING) };
@@ -48,13 +48,21 @@ fn from_ticks(array: &dyn Array, unit: TimeUnit, make: fn(SignedDuration) -> Tim
             error.with_value(ticks).at_row(row).remedy("Check the column's unit")
         })
     };
-    cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().iter().enumerate().map(read).collect()
+    let mut times = Vec::with_capacity(array.len());
+    for cell in cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().iter().enumerate() {
+        times.push(read(cell)?);
+    }
+    Ok(times)
 }
 
 fn from_text(array: &dyn Array, missing: &Missing, format: Option<&TimeFormat>) -> Result<Vec<Time>> {
     let mut times = Vec::with_capacity(array.len());
     for_each_text(array, |text| {
-        let time = if missing.is_quantity(text) { Some(Time::MISSING) } else { read_time(text, format) };
+        let time = match read_time(text, format) {
+            time @ Some(_) if !missing.has_markers() => time,
+            _ if missing.is_quantity(text) => Some(Time::MISSING),
+            time => time,
+        };
         times.push(time.ok_or_else(|| not_a_time(text, format))?);
         Ok(())
     })?;

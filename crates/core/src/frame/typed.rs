@@ -19,14 +19,14 @@ const HALF_MANTISSA_DIGITS: u32 = 11;
 /// Any column without repeats as a `LargeStringArray`, in which each number has its shortest text.
 pub(super) fn spell(array: &dyn Array, rules: CellRules) -> Result<ArrayRef> {
     match array.data_type() {
-        DataType::Float64 => spell_floats(array.as_primitive::<Float64Type>(), f64::MANTISSA_DIGITS),
+        DataType::Float64 => spell_floats(array.as_primitive::<Float64Type>(), Some(f64::MANTISSA_DIGITS)),
         kind if kind.is_floating() => {
             let digits = match (rules, kind) {
                 (CellRules::Canonical, _) => f64::MANTISSA_DIGITS,
                 (CellRules::Respelling, DataType::Float16) => HALF_MANTISSA_DIGITS,
                 (CellRules::Respelling, _) => f32::MANTISSA_DIGITS,
             };
-            spell_floats(cast(array, &DataType::Float32)?.as_primitive::<Float32Type>(), digits)
+            spell_floats(cast(array, &DataType::Float32)?.as_primitive::<Float32Type>(), Some(digits))
         }
         // A decimal is a number, so its scale must not show: 7.00 is 7.
         kind if kind.is_decimal() => {
@@ -43,6 +43,18 @@ pub(super) fn spell(array: &dyn Array, rules: CellRules) -> Result<ArrayRef> {
     }
 }
 
+/// As [`spell`], for text, which need not tell ids apart: no float is too large.
+pub(super) fn spell_any_size(array: &dyn Array) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Float64 => spell_floats(array.as_primitive::<Float64Type>(), None),
+        kind if kind.is_floating() => {
+            spell_floats(cast(array, &DataType::Float32)?.as_primitive::<Float32Type>(), None)
+        }
+        kind if is_mixed(kind) => spell_mixed(array, spell_any_size),
+        _ => spell(array, CellRules::LATEST),
+    }
+}
+
 /// Whether the cell in this `row` came as a number, and not as text that spells one.
 #[inline]
 pub(super) fn is_typed_number(array: &dyn Array, row: usize) -> bool {
@@ -52,9 +64,8 @@ pub(super) fn is_typed_number(array: &dyn Array, row: usize) -> bool {
 /// NaN is blank. A float with more `digits` than its width holds may be a rounded id, and is refused.
 fn spell_floats<T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
     floats: &PrimitiveArray<T>,
-    digits: u32,
+    digits: Option<u32>,
 ) -> Result<ArrayRef> {
-    let last_exact_integer = (1u64 << digits) as f64;
     let mut texts = LargeStringBuilder::with_capacity(floats.len(), 8 * floats.len());
     for (row, value) in floats.iter().enumerate() {
         let Some(value) = value else {
@@ -62,7 +73,7 @@ fn spell_floats<T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
             continue;
         };
         match value.into() {
-            wide if wide.abs() > last_exact_integer => {
+            wide if let Some(digits) = digits.filter(|digits| wide.abs() > (1u64 << digits) as f64) => {
                 return Err(Reason::InvalidValue
                     .because(format_args!("is a float beyond 2^{digits}, where its type cannot tell categories apart"))
                     .with_value(zmij::Buffer::new().format(value))
@@ -71,7 +82,7 @@ fn spell_floats<T: ArrowPrimitiveType<Native: zmij::Float + Into<f64>>>(
             }
             wide if wide.is_nan() => texts.append_value(""),
             wide if wide == (wide as i64) as f64 => texts.append_value(itoa::Buffer::new().format(wide as i64)),
-            _ => texts.append_value(zmij::Buffer::new().format_finite(value)),
+            _ => texts.append_value(zmij::Buffer::new().format(value)),
         }
     }
     Ok(Arc::new(texts.finish()))

@@ -364,6 +364,12 @@ impl Blueprint {
             (Content::One(held @ (Category | Text)), Number) => {
                 Err(invalid(format_args!("it holds {}", held.plural())).remedy("Give it to an encoder first"))
             }
+            (Content::One(Text), ValueType::Time) => {
+                Err(invalid("it holds text, and this step reads times").remedy("Write it with CAST(… AS TIMESTAMP)"))
+            }
+            (Content::One(ValueType::Time), Category | Text) => {
+                Err(invalid("it holds times").remedy("Give it to a `date` step, or write it with CAST(… AS VARCHAR)"))
+            }
             (Content::One(held), wanted) => {
                 Err(invalid(format_args!("it holds {}, and this step reads {}", held.plural(), wanted.plural()))
                     .remedy("Name another column, or give the step that wrote this one a `suffix`"))

@@ -23,6 +23,8 @@ pub struct NodeContext<'a> {
     pub folds: usize,
     /// Whether any column depends on an out-of-fold value.
     pub out_of_fold: bool,
+    /// Whether the step has `unseen = "error"`.
+    pub refuses_unseen: bool,
     /// The target, if the spec has one.
     pub outcome: Option<&'a Outcome>,
     /// The rows in the order that the step asked for.

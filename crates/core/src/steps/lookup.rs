@@ -16,6 +16,7 @@ use crate::error::{Error, Reason, Result};
 use crate::frame::{Category, Code, Coder, Dictionary, MISSING, Respeller, canonical};
 use crate::limits;
 use crate::register;
+use crate::stats::Counts;
 use crate::stored::{Stored, pack_floats, pack_integers, unpack_floats, unpack_integers};
 
 /// The row of the default, which comes before those of the table.
@@ -60,7 +61,8 @@ impl Step for Lookup {
     const NAME: &'static str = "lookup";
     const TAKES: Takes = Takes::ENCODER;
 
-    type Summary = ();
+    /// Only to refuse the training rows that serving would.
+    type Summary = Option<Counts>;
     type State = Encoding<Entries>;
 
     fn wire(&self, scope: &Scope<'_>) -> Result<Wiring> {
@@ -77,12 +79,14 @@ impl Step for Lookup {
 
     fn bytes(&self, context: &NodeContext<'_>) -> usize {
         let numbers: usize = self.table.values().map(|entry| entry.numbers().len()).sum();
-        context.dictionary(0).size() * size_of::<u32>() + numbers * size_of::<f64>()
+        context.dictionary(0).size() * (size_of::<u32>() + size_of::<u64>()) + numbers * size_of::<f64>()
     }
 
-    fn start(&self, _: &NodeContext<'_>) {}
+    fn start(&self, context: &NodeContext<'_>) -> Option<Counts> {
+        context.refuses_unseen.then(|| Counts::new(context.dictionary(0).size()))
+    }
 
-    fn finish(&self, (): &(), context: &NodeContext<'_>) -> Result<Self::State> {
+    fn finish(&self, counts: &Option<Counts>, context: &NodeContext<'_>) -> Result<Self::State> {
         let dictionary = context.dictionary(0);
         let keys: Vec<&String> = self.table.keys().collect();
         let mut rows = vec![DEFAULT_ROW; dictionary.size()];
@@ -95,6 +99,10 @@ impl Step for Lookup {
             }
         }
         match_other_spellings(dictionary, &mut rows)?;
+        let is_unlisted = |&(code, _): &(Code, u64)| rows[code as usize] == DEFAULT_ROW;
+        if let Some((code, _)) = counts.iter().flat_map(Counts::present).find(is_unlisted) {
+            return Err(Self::refusal().with_value(dictionary.key(code).unwrap_or_default()));
+        }
         let names = self.names()?;
         let default = self.default.as_ref().map_or(&[None][..], Entry::numbers).iter().cycle().take(names.len().max(1));
         let values = default.chain(self.table.values().flat_map(Entry::numbers)).map(|value| value.unwrap_or(f64::NAN));
@@ -103,6 +111,13 @@ impl Step for Lookup {
 }
 
 impl Lookup {
+    /// The error for a category that the table lacks, with `unseen = "error"`.
+    pub(crate) fn refusal() -> Error {
+        Reason::UnseenCategory
+            .because("is not in `table`, and the step has `unseen = \"error\"`")
+            .remedy("Correct it, or add it to the table")
+    }
+
     /// The names of an entry's numbers, which are none for a lone number without `names`.
     fn names(&self) -> Result<Vec<String>> {
         require(!self.table.is_empty(), "`table` is empty; give it at least one category")?;

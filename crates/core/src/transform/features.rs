@@ -16,7 +16,7 @@ use crate::frame::{Column, ColumnMut, count_where, map_each};
 use crate::steps::Flow;
 
 /// Rows computed at a time, so that a chain of maps works in the first-level cache.
-const TILE: usize = 2048;
+pub(super) const TILE: usize = 2048;
 /// The most rows of one strand that a thread takes at a time.
 const SHARE: usize = 8 * TILE;
 /// Fewer cells than this are not worth waking other threads for.

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use arrow_array::{Array, RecordBatch};
-use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::batch::{Inputs, ReadBatch};
-use super::features::{PARALLEL_CELLS, Schedule};
+use super::features::{PARALLEL_CELLS, Schedule, TILE, cut};
 use super::fit::Fit;
 use super::graph::{Input, ValueId};
 use super::misses::{MissCounter, Misses};
@@ -21,6 +20,7 @@ use crate::frame::{
     read_times, refuse_typed_numbers,
 };
 use crate::spec::{TimeFormats, Unseen};
+use crate::steps::lookup::Lookup;
 
 /// A fit with everything that does not depend on the batch worked out. Inputs that no feature
 /// depends on are neither required nor read.
@@ -36,6 +36,8 @@ pub struct Plan {
     columns: ColumnSet,
     /// The place in `columns` of each input that a batch must have.
     places: PerType<Vec<Option<usize>>>,
+    /// The text and time inputs among those.
+    others: Vec<(ValueType, usize)>,
     /// Whether some feature depends on each node.
     live_nodes: Vec<bool>,
     /// The nodes that refuse unseen categories, with the category input that each reads.
@@ -85,6 +87,7 @@ impl Plan {
             .collect();
         let (stages, held) = Stage::all(graph, &uses);
         let names = FeatureNames::new(graph.features.iter().map(|feature| feature.name.as_str()));
+        let required = |kind| places[kind].iter().enumerate().filter_map(move |(at, place)| place.map(|_| (kind, at)));
         let respeller = |(at, place): (usize, &Option<usize>)| {
             let had_missing = fit.training.categories[at].counts.of(MISSING) > 0;
             let is_needed = place.is_some() && fit.cell_rules == CellRules::Respelling;
@@ -94,6 +97,7 @@ impl Plan {
             missing: Missing::under(fit.cell_rules, &fit.spec.missing),
             respellers: places[Category].iter().enumerate().map(respeller).collect(),
             misses: MissCounter::new(&fit),
+            others: [Text, Time].into_iter().flat_map(required).collect(),
             time_formats: TimeFormats::new(&fit.spec)?,
             schedule: Schedule::given(held),
             fit,
@@ -171,14 +175,30 @@ impl Plan {
         };
         let rows = batch.num_rows();
         let number_inputs = 0..self.places[Number].len();
-        let (coded, numbers) = if rows * positions.len() < PARALLEL_CELLS {
+        let read_other = |&(kind, at): &(ValueType, usize)| {
+            let cells = cells(kind, at).expect("it is required");
+            let column = match kind {
+                Text => self.read_text(at, cells).map(|texts| Column::Texts(Cow::Owned(texts))),
+                _ => self.read_time(at, cells).map(|times| Column::Times(times.into())),
+            };
+            Ok((ValueId::Input(kind, at), column.map_err(|error| blame(kind, at, error))?))
+        };
+        let ((coded, others), numbers) = if rows * positions.len() < PARALLEL_CELLS {
             (
-                collect_exact(coders.iter_mut().enumerate().map(read_category)),
+                (
+                    collect_exact(coders.iter_mut().enumerate().map(read_category)),
+                    collect_exact(self.others.iter().map(read_other)),
+                ),
                 collect_exact(number_inputs.map(read_number)),
             )
         } else {
             rayon::join(
-                || first_error(coders.par_iter_mut().enumerate().with_max_len(1).map(read_category).collect()),
+                || {
+                    rayon::join(
+                        || first_error(coders.par_iter_mut().enumerate().with_max_len(1).map(read_category).collect()),
+                        || first_error(self.others.par_iter().with_max_len(1).map(read_other).collect()),
+                    )
+                },
                 || first_error(number_inputs.into_par_iter().map(read_number).collect()),
             )
         };
@@ -187,16 +207,7 @@ impl Plan {
         let respelled =
             coded.iter().map(|coded| coded.respelled.len()).enumerate().filter(|&(_, rows)| rows > 0).collect();
         let inputs = Inputs { rows, numbers, codes: coded.into_iter().map(|coded| coded.codes).collect() };
-        let mut read = ReadBatch { inputs, others: HashMap::new(), respelled, coders };
-        for kind in [Text, Time] {
-            for (at, cells) in (0..self.places[kind].len()).filter_map(|at| Some((at, cells(kind, at)?))) {
-                let column = match kind {
-                    Text => self.read_text(at, cells).map(|texts| Column::Texts(Cow::Owned(texts))),
-                    _ => self.read_time(at, cells).map(|times| Column::Times(times.into())),
-                };
-                read.others.insert(ValueId::Input(kind, at), column.map_err(|error| blame(kind, at, error))?);
-            }
-        }
+        let mut read = ReadBatch { inputs, others: others?.into_iter().collect(), respelled, coders };
         self.stages.iter().try_for_each(|stage| self.make_category(stage, &mut read))?;
         Ok(read)
     }
@@ -246,21 +257,25 @@ impl Plan {
         self.columns.locate(&header(batch)?).map_err(|error| self.fit.graph.blame_reader(&self.fit.spec, error))
     }
 
+    /// Makes a tile of rows at a time, so that only what later work needs is ever held whole.
     fn make_category<C: Coder>(&self, stage: &Stage, read: &mut ReadBatch<'_, C>) -> Result<()> {
-        let mut registers = self.fit.evaluator(read).registers(&stage.routine, 0..read.inputs.rows)?;
-        let mut cells = None;
-        for &(value, register) in &stage.keeps {
-            let column = std::mem::take(&mut registers[register]);
-            if value == stage.from && !stage.is_shared {
-                cells = Some(column);
-            } else {
-                read.others.insert(value, column);
-            }
-        }
-        let cells = cells.unwrap_or_else(|| read.others[&stage.from].clone()).into_cells();
-        let codes = read_categories(&cells, &Missing::default(), &mut read.coders[stage.category]);
         let input = &self.fit.graph.inputs[Category][stage.category];
-        read.inputs.codes[stage.category] = codes.map_err(|error| input.blame(&self.fit.spec, error))?;
+        let shared = stage.keeps.iter().filter(|&&(value, _)| value != stage.from || stage.is_shared);
+        let mut kept: Vec<_> =
+            shared.map(|&(value, at)| (value, at, Column::blank(stage.routine.registers[at], 0))).collect();
+        let mut codes = Vec::with_capacity(read.inputs.rows);
+        for rows in cut(0..read.inputs.rows, TILE) {
+            let mut registers = self.fit.evaluator(read).registers(&stage.routine, rows.clone())?;
+            kept.iter_mut().for_each(|(_, at, column)| column.append(&registers[*at]));
+            let cells = match stage.keeps.iter().find(|&&(value, _)| value == stage.from) {
+                Some(&(_, at)) => std::mem::take(&mut registers[at]).into_cells(),
+                None => read.others[&stage.from].slice(rows.clone()).into_cells(),
+            };
+            let coded = read_categories(&cells, &Missing::default(), &mut read.coders[stage.category]);
+            codes.extend(coded.map_err(|error| input.blame(&self.fit.spec, error.after_rows(rows.start)))?);
+        }
+        read.others.extend(kept.into_iter().map(|(value, _, column)| (value, column)));
+        read.inputs.codes[stage.category] = codes;
         Ok(())
     }
 
@@ -268,10 +283,13 @@ impl Plan {
         for &(node, category) in &self.strict {
             let node = &self.fit.graph.nodes[node];
             if let Some(row) = read.inputs.codes[category].iter().position(|&code| !node.state.knows(code)) {
-                let error = Reason::UnseenCategory
-                    .because("was not seen in training, and the step has `unseen = \"error\"`")
-                    .with_value(self.category_cell(batch, read, category, row)?)
-                    .remedy("Correct it, or fit again on rows that have it");
+                let error = match self.fit.spec.step(node.step).downcast::<Lookup>() {
+                    Some(_) => Lookup::refusal(),
+                    None => Reason::UnseenCategory
+                        .because("was not seen in training, and the step has `unseen = \"error\"`")
+                        .remedy("Correct it, or fit again on rows that have it"),
+                };
+                let error = error.with_value(self.category_cell(batch, read, category, row)?);
                 return Err(node.blame(&self.fit.spec, error.in_column(&node.columns[0]).at_row(row)));
             }
         }

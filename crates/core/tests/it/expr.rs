@@ -105,6 +105,7 @@ fn a_cell_gives_the_same_answer_typed_or_as_text() {
     }
     assert_close(&values("x = 'True'", truths()), &[1.0, 0.0, NAN], 0.0);
     assert_eq!(values("x IS NULL", words("1.5,NA,,abc")), [0.0, 1.0, 1.0, 0.0]);
+    assert_eq!(values("x IS NULL", floats([1e300, NAN])), [0.0, 1.0]);
     assert_eq!(values("CAST(x AS VARCHAR) IS NULL", words("NA,")), [0.0, 1.0]);
 }
 
@@ -149,6 +150,21 @@ fn an_expression_reads_what_earlier_steps_wrote_and_feeds_later_ones() {
     assert_eq!(names(trained.plan()), ["lacks", "Age", "band=age 60", "band=unknown", "first_month"]);
     assert_eq!(training(&trained), [[1.0, 10.0, 0.0, 1.0, 5.0], [0.0, 60.0, 1.0, 0.0, 3.0]]);
     assert_eq!(trained.plan().columns().iter().map(|column| column.1).collect::<Vec<_>>(), [Number, Time, Time]);
+}
+
+#[test]
+fn a_long_batch_is_served_as_it_was_trained() {
+    let rows = table([("x", floats((0..70_000).map(|row| f64::from(row % 997))))]);
+    let steps = json!([
+        expr("half", "floor(x / 2)"),
+        expr("key", "half || 'é'"),
+        {"kind": "frequency", "columns": ["key", "half"], "suffix": "_share"},
+        expr("size", "length(key) + half"),
+    ]);
+    let trained = fit(&json!({"steps": steps}), &rows);
+    let served = serve(trained.plan(), &rows);
+    assert_eq!([served[69_999][0], served[69_999][3]], [104.0, 108.0]);
+    assert!(bits(&served) == bits(&training(&trained)));
 }
 
 /// Runs `work` with the stack that a server's threads have.

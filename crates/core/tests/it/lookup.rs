@@ -38,6 +38,15 @@ fn lists_expand_under_their_names_or_places() {
 }
 
 #[test]
+fn a_strict_table_refuses_other_categories_in_training_and_in_serving() {
+    let spec = lookup(json!({"table": {"a": 1, "b": 2}, "unseen": "error"}));
+    let others = table([("c", words("b,z"))]);
+    assert_mentions(&fit_error(&spec, &others), &["step 1 (lookup)", "\"z\" is not in `table`"]);
+    let error = fit(&spec, &table([("c", words("a"))])).plan().transform(&others).unwrap_err();
+    assert_mentions(&error.to_string(), &["row 2", "\"z\" is not in `table`"]);
+}
+
+#[test]
 fn the_order_of_the_keys_changes_no_byte() {
     let bytes = |entries| fit(&lookup(json!({"table": entries})), &table([("c", words("z"))])).plan().fit().to_bytes();
     assert!(bytes(json!({"a": 1, "b": 2})) == bytes(json!({"b": 2.0, "a": 1})));

@@ -27,12 +27,34 @@ pub(super) fn steps(fit: &Fit, mask: &Mask<'_>) -> Markup {
                             @if learned.columns.len() > 4 { (learned.columns.len()) " columns" }
                             @else { (learned.columns.iter().map(|name| mask.feature(name)).collect::<Vec<_>>().join(", ")) }
                         }
-                        td { (numbers(&learned.summary())) }
+                        td { (facts(learned.kind, &learned.summary())) }
                     }
                 }
             }
             (omitted(MOST_ROWS, all.len(), "rows"))
         }
+    }
+}
+
+/// What can be told of a `summary` without naming a category.
+fn facts(kind: &str, summary: &Value) -> String {
+    let text = |key| summary[key].as_str().unwrap_or_default();
+    match kind {
+        "expr" => format!("{} = {}", text("name"), without_literals(text("sql"))),
+        "date" => {
+            let parts: Vec<&str> =
+                summary["parts"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            format!("{} in {}", parts.join(", "), text("zone"))
+        }
+        _ => numbers(summary),
+    }
+}
+
+/// `sql` without all that lies between its first quote and its last.
+fn without_literals(sql: &str) -> String {
+    match sql.find('\'').zip(sql.rfind('\'')) {
+        Some((first, last)) => format!("{}'…{}", &sql[..first], &sql[last..]),
+        None => sql.to_owned(),
     }
 }
 

@@ -63,13 +63,9 @@ pub fn cast(emitter: &mut Emitter, operand: Operand<'_>, to: CastType, is_lenien
     if is_lenient {
         return Ok(result);
     }
-    let was_missing = emitter.emit(if from == Type::Text { "is_blank" } else { "is_null" }, &[operand.register]);
-    let was_there = emitter.emit("not", &[was_missing]);
     let is_missing = emitter.emit("is_null", &[result]);
-    let is_lost = emitter.emit("and", &[was_there, is_missing]);
-    let is_refused = emitter.where_reached(is_lost);
-    let shown = convert(emitter, operand, from);
-    Ok(emitter.emit_with("refuse", &[is_refused, shown, result], &[], &[&to.noun()]))
+    let is_suspect = emitter.where_reached(is_missing);
+    Ok(emitter.emit_with("refuse", &[is_suspect, operand.register, result], &[], &[&to.noun()]))
 }
 
 /// `operand` as text, which every type has. A column's numbers are spelled as its cells would be.

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::lanes::{map, select, slices, text_at, truths, zip};
+use super::conversions::is_blank;
+use super::lanes::{map, present, select, slices, text_at, truths, zip};
 use super::numbers::truth;
 use crate::error::{Reason, Result};
 use crate::frame::{Column, Time};
@@ -51,18 +52,19 @@ pub fn choose(condition: &[f64], then: &Column<'_>, otherwise: &Column<'_>) -> C
     }
 }
 
-/// `result`, unless a row `is_refused` because its `operand` could not be cast to `wanted`.
-pub fn refuse(is_refused: &[f64], operand: &Column<'_>, result: &Column<'_>, wanted: &str) -> Result<Column<'static>> {
-    let Some(row) = is_refused.iter().position(|&truth| truth == 1.0) else {
-        return Ok(match result {
-            Column::Times(times) => Column::Times(times.to_vec().into()),
-            numbers => Column::Numbers(numbers.numbers().to_vec().into()),
-        });
+/// `result`, unless a row that `is_suspect` had an `operand`, which could then not be cast to `wanted`.
+pub fn refuse(is_suspect: &[f64], operand: &Column<'_>, result: &Column<'_>, wanted: &str) -> Result<Column<'static>> {
+    let lost = |row: usize| match operand {
+        Column::Numbers(numbers) => present(numbers[row]).map(|number| zmij::Buffer::new().format(number).to_owned()),
+        texts => text_at(texts)(row).filter(|text| !is_blank(text)).map(str::to_owned),
     };
-    let value = match operand {
-        Column::Numbers(numbers) => zmij::Buffer::new().format(numbers[row]).to_owned(),
-        texts => text_at(texts)(row).unwrap_or_default().to_owned(),
-    };
-    let error = Reason::InvalidValue.because(format_args!("is not {wanted}")).with_value(value).at_row(row);
-    Err(error.remedy("Correct it, or use TRY_CAST, which makes it missing"))
+    let mut suspects = (0..is_suspect.len()).filter(|&row| is_suspect[row] == 1.0);
+    if let Some((row, value)) = suspects.find_map(|row| Some((row, lost(row)?))) {
+        let error = Reason::InvalidValue.because(format_args!("is not {wanted}")).with_value(value).at_row(row);
+        return Err(error.remedy("Correct it, or use TRY_CAST, which makes it missing"));
+    }
+    Ok(match result {
+        Column::Times(times) => Column::Times(times.to_vec().into()),
+        numbers => Column::Numbers(numbers.numbers().to_vec().into()),
+    })
 }

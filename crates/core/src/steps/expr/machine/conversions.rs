@@ -52,10 +52,16 @@ pub fn to_date(time: Time) -> Option<Time> {
 
 /// Appends `number` as DuckDB writes a DOUBLE: `7.0`, `0.0001`, `1e-05` and `1e+16`.
 pub fn spell_number(number: f64, into: &mut String) {
-    let shortest = format!("{number:?}");
-    match shortest.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
-        Some((digits, power)) => _ = write!(into, "{digits}e{power:+03}"),
-        None => into.push_str(&shortest),
+    let mut buffer = zmij::Buffer::new();
+    let shortest = buffer.format(number);
+    if let Some((digits, Ok(power))) = shortest.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>())) {
+        _ = write!(into, "{digits}e{power:+03}");
+    } else if let Some((sign @ ("" | "-"), digits)) = shortest.split_once("0.0000") {
+        // Zmij starts to use an exponent one power of ten later.
+        let (first, rest) = digits.split_at(1);
+        into.extend([sign, first, if rest.is_empty() { "" } else { "." }, rest, "e-05"]);
+    } else {
+        into.push_str(shortest);
     }
 }
 

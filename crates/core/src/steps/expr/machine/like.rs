@@ -92,11 +92,11 @@ impl Stretch {
 
     /// What follows it, if `text` starts with it.
     fn strip<'t>(&self, text: &'t str) -> Option<&'t str> {
-        self.strip_later_pieces(text.strip_prefix(&self.pieces[0])?)
+        self.strip_later_pieces(after(text, &self.pieces[0])?)
     }
 
     fn strip_later_pieces<'t>(&self, text: &'t str) -> Option<&'t str> {
-        self.pieces[1..].iter().try_fold(text, |rest, piece| without_first(rest)?.strip_prefix(piece))
+        self.pieces[1..].iter().try_fold(text, |rest, piece| after(without_first(rest)?, piece))
     }
 
     /// What follows the first place in `text` that it matches.
@@ -109,6 +109,12 @@ impl Stretch {
             }
         }
     }
+}
+
+/// What follows `piece`, if `text` starts with it. An empty string points at no memory, and glibc takes
+/// a hundred times as long to compare with one.
+fn after<'t>(text: &'t str, piece: &str) -> Option<&'t str> {
+    if piece.is_empty() { Some(text) } else { text.strip_prefix(piece) }
 }
 
 fn without_first(text: &str) -> Option<&str> {

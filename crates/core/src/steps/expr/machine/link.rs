@@ -154,8 +154,8 @@ fn of_texts(name: &str, types: &[ValueType]) -> Option<Linked> {
             truths(rows, |row| Some(text(row).is_none_or(conversions::is_blank)))
         }),
         // A constant stays one, which spares `ILIKE` reading its pattern in every row.
-        ("lower", [Text]) => giving(Text, |operands, _| written(operands[0].texts().iter(), texts::lower)),
-        ("upper", [Text]) => giving(Text, |operands, _| written(operands[0].texts().iter(), texts::upper)),
+        ("lower", [Text]) => giving(Text, |operands, _| texts::lower(operands[0].texts())),
+        ("upper", [Text]) => giving(Text, |operands, _| texts::upper(operands[0].texts())),
         ("left", [Text, Number]) => cutting(texts::left),
         ("right", [Text, Number]) => cutting(texts::right),
         ("substr", [Text, Number]) => cutting(|text, position| texts::substring(text, position, None)),

@@ -56,18 +56,29 @@ pub static TENS: LazyLock<[f64; 309]> =
     LazyLock::new(|| std::array::from_fn(|power| format!("1e{power}").parse().expect("it spells a number")));
 
 /// `x` to so many `digits` after the point, with halves away from zero. As DuckDB does, it scales,
-/// rounds and scales back.
+/// rounds and scales back, and then 2.675 gives 2.67: the float is a little under the half.
 #[inline(always)]
 pub fn round(x: f64, digits: f64, tens: &[f64]) -> f64 {
     let digits = digits.round_ties_even();
     let scale = tens.get(digits.abs() as usize).copied().unwrap_or(f64::INFINITY);
     let (rounded, on_overflow) =
-        if digits < 0.0 { ((x / scale).round() * scale, 0.0) } else { ((x * scale).round() / scale, x) };
+        if digits < 0.0 { ((x / scale).round() * scale, 0.0) } else { (round_product(x, scale) / scale, x) };
     match rounded {
         _ if x.is_nan() || digits.is_nan() => f64::NAN,
         _ if rounded.is_finite() => rounded,
         _ => on_overflow,
     }
+}
+
+/// `x * scale` as an integer. A product that only its own rounding made a half goes towards zero.
+#[inline(always)]
+fn round_product(x: f64, scale: f64) -> f64 {
+    const LAST_EXACT_SCALE: f64 = 1e22;
+    let product = x * scale;
+    let rounded = product.round();
+    // What the product lost is a float itself, so this is exact on every machine.
+    let is_under = || libm::fma(x.abs(), scale, -product.abs()) < 0.0;
+    if (rounded - product).abs() == 0.5 && scale <= LAST_EXACT_SCALE && is_under() { product.trunc() } else { rounded }
 }
 
 /// The integer nearest to `x`, with halves to the even side, unless it is outside `-bound..bound`.

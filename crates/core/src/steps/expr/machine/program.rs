@@ -10,8 +10,8 @@ use crate::frame::{Column, ColumnMut, ValueType};
 use crate::limits;
 use crate::stored::Stored;
 
-/// Rows computed at a time, so that an instruction finds its operands in the first-level cache.
-const TILE: usize = 1024;
+/// The most rows computed at a time, so that an instruction finds its operands in the cache.
+const TILE: usize = 2048;
 /// The most operands that an operation takes.
 const OPERANDS: usize = 3;
 /// The types of column, as they are numbered in a stored program.
@@ -142,6 +142,7 @@ impl Program {
             match output {
                 ColumnMut::Numbers(numbers) => numbers[tile].copy_from_slice(result.numbers()),
                 ColumnMut::Times(times) => times[tile].copy_from_slice(result.times()),
+                ColumnMut::Texts(texts) if result.rows() == tile.len() => texts.append(result.texts(), 0..tile.len()),
                 ColumnMut::Texts(texts) => (0..tile.len()).map(text_at(result)).for_each(|text| texts.push(text)),
             }
         }

@@ -1,10 +1,11 @@
 //! Functions of text. Positions and lengths count Unicode code points.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::lanes::{present, text_at, written};
 use crate::error::Result;
-use crate::frame::Column;
+use crate::frame::{Column, Texts};
 use crate::limits;
 
 /// A position or a count: the nearest integer, small enough that sums of a few cannot overflow.
@@ -58,10 +59,10 @@ pub fn split_part<'t>(text: &'t str, separator: &str, position: i64) -> &'t str 
         let place = if position < 0 { parts.clone().count() as i64 + position } else { position - 1 };
         usize::try_from(place).ok().and_then(|place| parts.nth(place)).unwrap_or_default()
     }
-    let mut characters = separator.chars();
-    match (characters.next(), characters.next()) {
-        (None, _) => substring(text, position, Some(1)),
-        (Some(only), None) => pick(text.split(only), position),
+    match *separator.as_bytes() {
+        [] => substring(text, position, Some(1)),
+        // In short text, a plain loop is over before a search has begun.
+        [only] => pick(text.split(|char| char == char::from(only)), position),
         _ => pick(text.split(separator), position),
     }
 }
@@ -77,14 +78,14 @@ pub fn concatenate(left: &Column<'_>, right: &Column<'_>, rows: usize) -> Result
     Ok(written(pairs(), |(left, right), text| text.extend([left, right])))
 }
 
-/// Appends `text` in small letters. Each character becomes one other, whatever is beside it.
-pub fn lower(text: &str, into: &mut String) {
-    recase(text, into, str::make_ascii_lowercase, |char| char.to_lowercase().next().unwrap_or(char));
+/// `texts` in small letters. Each character becomes one other, whatever is beside it.
+pub fn lower(texts: &Texts) -> Column<'static> {
+    recase(texts, str::make_ascii_lowercase, |char| char.to_lowercase().next().unwrap_or(char))
 }
 
-/// Appends `text` in capitals. Each character becomes one other, so `ß` is `ẞ` and not `SS`.
-pub fn upper(text: &str, into: &mut String) {
-    recase(text, into, str::make_ascii_uppercase, |char| {
+/// `texts` in capitals. Each character becomes one other, so `ß` is `ẞ` and not `SS`.
+pub fn upper(texts: &Texts) -> Column<'static> {
+    recase(texts, str::make_ascii_uppercase, |char| {
         let mut capitals = char.to_uppercase();
         let shifted = |by| char::from_u32(u32::from(char) + by);
         let capital = match char {
@@ -96,16 +97,12 @@ pub fn upper(text: &str, into: &mut String) {
             _ => None,
         };
         capital.unwrap_or(char)
-    });
+    })
 }
 
-#[inline]
-fn recase(text: &str, into: &mut String, ascii: fn(&mut str), other: impl Fn(char) -> char) {
-    if text.is_ascii() {
-        let start = into.len();
-        into.push_str(text);
-        ascii(&mut into[start..]);
-    } else {
-        into.extend(text.chars().map(other));
+fn recase(texts: &Texts, ascii: fn(&mut str), any: impl Fn(char) -> char) -> Column<'static> {
+    match texts.with_ascii(ascii) {
+        Some(recased) => Column::Texts(Cow::Owned(recased)),
+        None => written(texts.iter(), |text, into| into.extend(text.chars().map(&any))),
     }
 }
