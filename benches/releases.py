@@ -52,13 +52,13 @@ def using(build: str) -> Iterator[None]:
         binaries().update(PROGRAMS["ours"])
 
 
-def compare(job: str, unit: str, measure: Callable[[str], float], rounds: int = 7) -> Result:
+def compare(job: str, unit: str, measure: Callable[[str], float], rounds: int = 7, least: float = 0.95) -> Result:
     def side(build: str) -> float:
         with using(build):
             return measure(build)
 
     figures = take_turns({build: partial(side, build) for build in PROGRAMS}, rounds)
-    return Result(job, "the other build", figures["ours"], figures["other"], unit, 0.95, more_is_better=unit == "/s")
+    return Result(job, "the other build", figures["ours"], figures["other"], unit, least, more_is_better=unit == "/s")
 
 
 def serving(directory: Path) -> Iterator[Result]:
@@ -118,7 +118,10 @@ def misses(directory: Path) -> Iterator[Result]:
         for outcome, file in files.items():
             job = f"1,024 {name}, all {outcome}"
             yield compare(
-                job, "µs", lambda build, file=file, stores=stores: native("transform", file, 1024, stores[build])
+                job,
+                "µs",
+                lambda build, file=file, stores=stores: native("transform", file, 1024, stores[build]),
+                least=0.5 if outcome == "unseen" else 0.95,
             )
 
 

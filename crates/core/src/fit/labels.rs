@@ -3,7 +3,9 @@
 use arrow_array::Array;
 
 use crate::error::{Error, Reason, Result, some_of};
-use crate::frame::{Code, Dictionary, MISSING, Missing, read_categories, read_numbers, sort_categories};
+use crate::frame::{
+    CategoryReader, CellRules, Code, Dictionary, MISSING, Missing, Respeller, read_numbers, sort_categories,
+};
 use crate::limits;
 use crate::spec::TargetSpec;
 use crate::stats::{Outcome, TargetType};
@@ -13,8 +15,8 @@ use crate::stats::{Outcome, TargetType};
 pub(crate) struct LabelReader {
     target: TargetSpec,
     classes: Dictionary,
-    /// Whether training has already fixed the classes.
-    closed: bool,
+    /// The classes, once training has fixed them.
+    closed: Option<Respeller>,
 }
 
 impl LabelReader {
@@ -25,7 +27,7 @@ impl LabelReader {
 
     /// A reader of training labels that has already met these `classes`.
     pub fn resume(target: &TargetSpec, classes: Dictionary) -> Self {
-        Self { target: target.clone(), classes, closed: false }
+        Self { target: target.clone(), classes, closed: None }
     }
 
     /// The classes met so far.
@@ -36,7 +38,7 @@ impl LabelReader {
     /// A reader of labels for a fit that had this `outcome`.
     pub fn after_training(target: &TargetSpec, outcome: &Outcome) -> Result<Self> {
         let classes = Dictionary::of(outcome.classes.iter().map(String::as_str))?;
-        Ok(Self { target: target.clone(), classes, closed: true })
+        Ok(Self { target: target.clone(), closed: Some(Respeller::new(classes.clone().into(), false)), classes })
     }
 
     /// Each row's value if the target is continuous, and otherwise its class's code.
@@ -57,7 +59,7 @@ impl LabelReader {
     pub fn outcome(&self) -> (Outcome, Vec<f64>) {
         let mut classes: Vec<&str> = self.classes.keys().skip(1).collect();
         // Training has put them in order, by the rules of its own release.
-        if !self.closed {
+        if self.closed.is_none() {
             sort_categories(&mut classes, |class| *class);
         }
         let label = |key: &str| match self.target.kind {
@@ -75,7 +77,8 @@ impl LabelReader {
 
     fn read_classes(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
         let mut next = self.classes.size() as Code;
-        let codes = read_categories(array, missing, &mut &mut self.classes)?;
+        let reader = CategoryReader { rules: CellRules::LATEST, missing, respeller: self.closed.as_ref() };
+        let codes = reader.read(array, &mut &mut self.classes)?.codes;
         for (row, &code) in codes.iter().enumerate() {
             if code == MISSING {
                 return Err(missing_label(row));
@@ -99,9 +102,10 @@ impl LabelReader {
             invalid(problem, "Spell it as training did, or drop the row")
         };
         // Once training is over, no change to the spec can help.
-        let refuse = |problem: String, remedy: &str| if self.closed { untrained() } else { invalid(problem, remedy) };
+        let refuse =
+            |problem: String, remedy: &str| if self.closed.is_some() { untrained() } else { invalid(problem, remedy) };
         match (self.target.kind, &self.target.positive) {
-            (TargetType::Multiclass, _) if self.closed => untrained(),
+            (TargetType::Multiclass, _) if self.closed.is_some() => untrained(),
             (TargetType::Binary, None) if !matches!(new, "0" | "1" | "false" | "true") => {
                 refuse("is not 0, 1, true or false".into(), "Name the positive class with `positive` under [target]")
             }

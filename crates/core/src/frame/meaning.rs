@@ -38,8 +38,7 @@ impl Meaning {
     }
 
     fn of_number(key: &str) -> Option<Self> {
-        let whole = key.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
-        if let Ok(integer) = whole.map_or(key, |(whole, _)| whole).parse() {
+        if let Ok(integer) = key.trim_end_matches('0').strip_suffix('.').unwrap_or(key).parse() {
             return Some(Self::Integer(integer));
         }
         let number = fast_float2::parse::<f64, _>(key).ok().filter(|x| x.abs() <= LAST_EXACT_INTEGER)?;
@@ -50,15 +49,11 @@ impl Meaning {
         })
     }
 
-    /// That of a cell. Text with an exponent, or whose fraction ends in 0, is more likely a label than
-    /// a number: version `3.10` is not `3.1`.
-    pub fn of_cell(key: &str, is_typed_number: bool) -> Option<Self> {
-        let is_label = || key.contains(['e', 'E']) || (key.ends_with('0') && key.contains('.'));
-        Self::of(key).filter(|meaning| is_typed_number || !meaning.is_number() || !is_label())
-    }
-
-    fn is_number(self) -> bool {
+    /// Whether the text `key`, which has this meaning, is more likely a label than a number. It is if it has
+    /// an exponent, or a fraction that ends in 0: version `3.10` is not `3.1`.
+    pub fn is_label(self, key: &str) -> bool {
         matches!(self, Self::Integer(_) | Self::Fraction(_))
+            && (key.contains(['e', 'E']) || (key.ends_with('0') && key.contains('.')))
     }
 }
 

@@ -55,10 +55,11 @@ impl Missing {
     /// a code, though: `00` need not be the marker `0`.
     #[inline]
     pub(super) fn is_cell(&self, key: &str, is_typed_number: bool) -> bool {
-        let is_marker =
-            |meaning| (is_typed_number || !matches!(meaning, Meaning::Integer(_))) && self.meanings.contains(&meaning);
-        self.is_category(key)
-            || (!self.meanings.is_empty() && Meaning::of_cell(key, is_typed_number).is_some_and(is_marker))
+        let is_marker = |meaning: Meaning| {
+            let is_code = || matches!(meaning, Meaning::Integer(_)) || meaning.is_label(key);
+            self.meanings.contains(&meaning) && (is_typed_number || !is_code())
+        };
+        self.is_category(key) || (!self.meanings.is_empty() && Meaning::of(key).is_some_and(is_marker))
     }
 
     /// Whether a marker spells this `time`.

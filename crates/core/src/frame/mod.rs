@@ -20,6 +20,7 @@ mod mixed;
 mod names;
 mod numbers;
 mod order;
+mod pattern;
 mod periods;
 mod repeats;
 mod respeller;

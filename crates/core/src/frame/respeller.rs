@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use super::code::{Code, MISSING};
 use super::dictionary::Dictionary;
 use super::meaning::{Meaning, spells_missing};
+use super::pattern::Pattern;
 use super::spelling::is_integer;
 use crate::error::{Reason, Result, some_of};
 
@@ -26,6 +27,7 @@ pub struct Respeller {
     are_truths: bool,
     /// Whether any category is an integer that is written in another way, such as `020`.
     has_odd_integers: bool,
+    pattern: Option<Pattern>,
     for_missing: Option<Code>,
 }
 
@@ -39,6 +41,7 @@ impl Respeller {
             hasher: RandomState::default(),
             are_truths,
             has_odd_integers: false,
+            pattern: Pattern::of(dictionary.keys().filter(|key| !spells_missing(key))),
             for_missing: None,
         };
         let categories = dictionary.keys().zip(0..).filter(|&(_, code)| had_missing || code != MISSING);
@@ -63,18 +66,19 @@ impl Respeller {
     #[inline]
     pub fn respell(&self, key: &str, is_typed_number: bool) -> Result<Option<&str>> {
         let is_plain = is_integer(key);
-        if is_plain && !self.has_odd_integers && !self.are_truths {
+        let is_new_integer = is_plain && !self.has_odd_integers && !self.are_truths;
+        if is_new_integer || self.pattern.as_ref().is_some_and(|pattern| pattern.fits(key)) {
             return Ok(None);
         }
-        let truth = self.are_truths.then(|| Meaning::of_truth(key)).flatten();
-        let Some(meaning) = truth.or_else(|| Meaning::of_cell(key, is_typed_number)) else { return Ok(None) };
+        let Some(meaning) = meaning_of(key, self.are_truths) else { return Ok(None) };
         let plain = match meaning {
             Meaning::Integer(integer) if !is_plain => self.dictionary.find(itoa::Buffer::new().format(integer)),
             _ => None,
         };
         let mut spellings =
             plain.and_then(|code| self.dictionary.key(code)).into_iter().chain(self.spellings_of(meaning));
-        let Some(first) = spellings.next().filter(|_| self.dictionary.find(key).is_none()) else { return Ok(None) };
+        let is_open = || (is_typed_number || !meaning.is_label(key)) && self.dictionary.find(key).is_none();
+        let Some(first) = spellings.next().filter(|_| is_open()) else { return Ok(None) };
         match spellings.next() {
             None => Ok(Some(first)),
             Some(second) if is_typed_number => {

@@ -124,6 +124,8 @@ fn an_instant_is_the_same_in_any_form_and_zone() {
     };
     assert_all_match(&[
         words(days),
+        words("2026-03-01T01:00+01:00,9999-12-31T01:00+01:00"),
+        words("2026-03-01T02:00+02:00,9999-12-31T02:00+02:00"),
         words("2026-03-01 00:00:00,9999-12-31 00:00:00.000"),
         words("2026-03-01T09:00+09:00,9999-12-30 19:00:00-0500"),
         typed(days, DataType::Date32),
@@ -177,6 +179,21 @@ fn a_cross_a_strict_step_and_an_observation_match_as_serving_does() {
     let trained = fit(&json!({ "steps": steps }), &written);
     assert_eq!(serve(trained.plan(), &read).concat(), [0.5, 0.5, 0.25, 0.25]);
     assert_eq!(observe(trained.plan(), &read).to_bytes(), observe(trained.plan(), &written).to_bytes());
+}
+
+#[test]
+fn observed_labels_match_the_classes_of_training() {
+    let cases = [
+        (json!({"type": "binary", "positive": "Yes"}), words("No,Yes"), truths([false, true])),
+        (json!({"type": "multiclass"}), words("01,02"), integers([1, 2])),
+    ];
+    for (target, written, read) in cases {
+        let rows = |labels| table([("k", words("p,q")), ("y", labels)]);
+        let steps = json!([{"kind": "target", "columns": ["k"], "scheme": "plain"}]);
+        let trained =
+            fit(&json!({"target": with(target, json!({"column": "y"})), "steps": steps}), &rows(written.clone()));
+        assert_eq!(observe(trained.plan(), &rows(read)).to_bytes(), observe(trained.plan(), &rows(written)).to_bytes());
+    }
 }
 
 #[test]
