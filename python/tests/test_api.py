@@ -153,6 +153,19 @@ def test_a_split_is_observed_compared_and_used_to_resmooth(client, name):
     assert fit.digest in client.report(fit.reference)
 
 
+def test_a_child_keeps_its_parents_splits_unless_it_starts_from_training(client, name):
+    fit = client.fit(name, {"k": ["p"] * 10, "y": [0] * 10}, mean_of_y("k", smoothing=0))
+    client.observe(fit.reference, {"k": ["p"] * 100, "y": [1] * 100}, "first")
+    client.observe(fit.reference, {"k": ["p"] * 20, "y": [2] * 20}, "second")
+    parent = client.resmooth(fit.reference, "first", method="pool").version
+    for from_training, splits, mean in [(False, ["first", "second"], 140 / 130), (True, ["second"], 40 / 30)]:
+        child = client.resmooth(
+            f"{name}@{parent.version}", "second", method="pool", from_training=from_training
+        ).version
+        assert list(child.resmoothing.splits) == splits
+        assert client.transform(f"{name}@{child.version}", {"k": ["p"]}).features["k"] == pytest.approx([mean])
+
+
 def test_a_receipt_finds_and_verifies_its_request(client, name):
     rows = churn("new")
     receipt = client.transform("churn@prod", rows, request_id=name, entity="customer").receipt

@@ -110,17 +110,18 @@ def collected(features):
     return features.toArrow().sort_by("id").to_pandas()
 
 
-def assert_agrees(client, name, frame, spec):
+def assert_agrees(client, name, frame, spec, rows=table):
     """Both the training features and the served ones are those of a fit on one machine."""
     fit = fitstore.spark.fit_transform(client, name, frame, spec, keep="id")
-    whole = client.fit_transform(f"{name}_whole", table(), spec)
+    whole = client.fit_transform(f"{name}_whole", rows(), spec)
     assert (fit.version, fit.created, fit.details.rows, fit.names) == (1, True, ROWS, whole.names)
     features = collected(fit.features)
     assert features.pop("id").tolist() == list(range(ROWS))
     assert list(features) == whole.names
     np.testing.assert_allclose(features, whole.features.to_pandas(), rtol=1e-9, atol=1e-12)
-    ours, theirs = (client.transform(one.reference, table(1)).features.to_pandas() for one in (fit, whole))
+    ours, theirs = (client.transform(one.reference, rows(1)).features.to_pandas() for one in (fit, whole))
     np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+    return fit
 
 
 def assert_absent(client, name):
@@ -166,6 +167,47 @@ def test_dates_expressions_and_lookups_agree_with_one_machine(client, name, spar
 
 def test_seven_partitions_agree_with_one_machine(client, name, frame):
     assert_agrees(client, name, frame.repartition(7).localCheckpoint(), EVERY_STEP)
+
+
+def test_the_steps_that_derive_features_agree_with_one_machine_under_weights_and_groups(client, name, spark):
+    def rows(seed=0):
+        rng = np.random.default_rng([seed, 1])
+        words = rng.choice(["senior", "junior", "data", "nurse", "engineer", "관리자"], (ROWS, 2))
+        more = {
+            "title": [" ".join(pair) for pair in words],
+            "signed": pa.array(rng.integers(1_700_000_000, 1_800_000_000, ROWS), pa.timestamp("s", "UTC")),
+            "exposure": rng.exponential(1, ROWS) * (rng.random(ROWS) > 0.1),
+        }
+        return pa.table(table(seed).to_pydict() | more)
+
+    spec = {
+        "target": TARGET | {"weight": "exposure"},
+        "folds": {"group": ["shop", "plan"]},
+        "steps": [
+            {"kind": "expr", "name": "ratio", "sql": "a / nullif(b, 0)"},
+            step("date", "signed", parts=["weekday", "hour"], zone="Europe/Paris"),
+            step("impute", "city", strategy="most_frequent"),
+            step("aggregate", "city", "signed_weekday", of="ratio", statistics=["count", "sum", "mean", "std"]),
+            step("lookup", "plan", table={"basic": 1, "plus": 2}, default=0),
+            step("text", "title"),
+            step("target", "city"),
+            step("lasso", "a", "city", "plan", alpha=0.001),
+            step("drop", "ratio"),
+        ],
+    }
+    frame = spark.createDataFrame(rows()).repartition(3).localCheckpoint()
+    fit = assert_agrees(client, name, frame, spec, rows)
+    whole = f"{name}_whole@1"
+    served = collected(fitstore.spark.transform(client, fit.reference, frame, keep="id").features).drop(columns="id")
+    np.testing.assert_allclose(served, client.transform(whole, rows()).features.to_pandas(), rtol=1e-9, atol=1e-12)
+
+    fitstore.spark.observe(client, fit.reference, frame, "again")
+    client.observe(whole, rows(), "again")
+    children = (client.resmooth(parent, "again", method="pool").version for parent in (fit.reference, whole))
+    ours, theirs = (client.transform(f"{one.pipeline}@{one.version}", rows(1)).features.to_pandas() for one in children)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+    drifts = {column.column: column.psi for column in client.drift(fit.reference, "again").columns}
+    assert (drifts["title"], drifts["signed"], max(drifts.values())) == (0, 0, 0)
 
 
 def test_a_tree_over_64_partitions_some_empty_agrees_with_one_machine(client, name, frame):

@@ -17,7 +17,7 @@ pub(super) enum AliasCommand {
         which: Which,
         /// A number, `latest`, another alias or a digest
         version: String,
-        /// Move it even if the feature list changes
+        /// Move it even if the features, or what they mean, would change
         #[arg(long)]
         force: bool,
     },
@@ -25,7 +25,7 @@ pub(super) enum AliasCommand {
     Rollback {
         #[command(flatten)]
         which: Which,
-        /// Move it even if the feature list changes
+        /// Move it even if the features, or what they mean, would change
         #[arg(long)]
         force: bool,
     },

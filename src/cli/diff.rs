@@ -38,6 +38,7 @@ impl DiffCommand {
             (!diff.added_features.is_empty()).then(|| format!("added {}", some_of(&diff.added_features))),
             (!diff.removed_features.is_empty()).then(|| format!("removed {}", some_of(&diff.removed_features))),
             diff.reordered.then(|| "reordered".to_owned()),
+            (!diff.redefinition.is_empty()).then(|| diff.redefinition.clone()),
         ];
         let features: Vec<String> = features.into_iter().flatten().collect();
         print::line(format_args!(

@@ -42,7 +42,7 @@ pub(super) struct FitCommand {
     /// Then point this alias at the version
     #[arg(long)]
     alias: Option<String>,
-    /// Move the alias even if the feature list changes
+    /// Move the alias even if the features, or what they mean, would change
     #[arg(long, requires = "alias")]
     force: bool,
     /// A note to keep in the version's lineage. May be repeated

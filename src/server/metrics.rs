@@ -141,7 +141,9 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
             let labels = vec![("pipeline", name.clone()), ("version", number.to_string())];
             rows.get_or_create(&labels).inc_by(served);
             let Ok(Some(recent)) = registry.traffic.saved(&version.record, Some(an_hour_ago)) else { continue };
-            for column in registry.versions.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default() {
+            let columns = registry.versions.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default();
+            // The worst is set last, since a column that is read in two ways has one gauge.
+            for column in columns.into_iter().rev() {
                 let labels = [labels.clone(), vec![("column", column.column)]].concat();
                 psi(&labels, column.divergence.psi);
                 missing(&labels, column.missing.1);

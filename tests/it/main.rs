@@ -8,6 +8,7 @@ mod support;
 
 mod spec;
 
+mod drift;
 mod resmooth;
 
 mod journal;

@@ -155,3 +155,25 @@ fn rolling_back_to_a_deleted_version_says_what_to_do() {
     sandbox.ok("delete churn@1");
     assert_mentions(&sandbox.fails("alias rollback churn prod"), &["churn@1 was deleted", "fitstore alias set"]);
 }
+
+#[test]
+fn an_alias_does_not_move_to_features_that_mean_something_else_unless_forced() {
+    let sandbox = Sandbox::new();
+    for kind in ["ordinal", "frequency"] {
+        sandbox.write(&format!("{kind}.json"), step(serde_json::json!({"kind": kind, "columns": ["c"]})).to_string());
+    }
+    for (name, rows) in [("first", "b\nc"), ("more", "c\nb\nd"), ("earlier", "a\nb\nc")] {
+        sandbox.write(&format!("{name}.csv"), format!("c\n{rows}\n"));
+    }
+    sandbox.ok("fit m first.csv --spec ordinal.json --alias prod");
+    sandbox.ok("fit m more.csv --spec ordinal.json --alias prod");
+    let change = "the code 0 was \"b\" and is now \"a\"";
+    assert_mentions(&sandbox.fails("fit m earlier.csv --spec ordinal.json --alias prod"), &[change, "--force"]);
+    assert_mentions(&sandbox.ok("diff m@2 m@3"), &[change]);
+    sandbox.ok("fit m more.csv --spec frequency.json");
+    assert_mentions(&sandbox.fails("alias set m prod 4"), &["`ordinal` is now the output of `frequency`"]);
+    assert_eq!(sandbox.json("show m@prod")["version"], 2);
+    sandbox.ok("alias set m prod 3 --force");
+    assert_mentions(&sandbox.fails("alias rollback m prod"), &["--force"]);
+    assert_eq!(sandbox.json("alias rollback m prod --force")["version"], 2);
+}

@@ -74,7 +74,7 @@ class RegistryCalls(Connection):
         return link.upload(link.registry.ImportVersion, requests, is_safe=True)
 
     def set_alias(self, name: str, alias: str, version: int | str, *, force: bool = False) -> pb.AliasMove:
-        """Point an alias at a number, "latest", another alias or a digest. Other features need `force`."""
+        """Point an alias at a number, "latest", another alias or a digest. Other features or meanings need `force`."""
         link = self._link()
         request = pb.SetAliasRequest(pipeline=name, alias=alias, version=str(version), force=force)
         return link.call(link.registry.SetAlias, request).move

@@ -244,8 +244,11 @@ class DiffVersionsResponse(google.protobuf.message.Message):
     SPEC_FIELD_NUMBER: builtins.int
     STATISTICS_FIELD_NUMBER: builtins.int
     ENCODINGS_FIELD_NUMBER: builtins.int
+    REDEFINITION_FIELD_NUMBER: builtins.int
     reordered: builtins.bool
     """Whether the features that both have are in another order."""
+    redefinition: builtins.str
+    """Says which feature, if any, has the same name in both and another meaning. It names the first."""
     @property
     def before(self) -> fitstore.v1.version_pb2.Version:
         """The first version, in brief."""
@@ -285,9 +288,10 @@ class DiffVersionsResponse(google.protobuf.message.Message):
         spec: collections.abc.Iterable[global___Change] | None = ...,
         statistics: collections.abc.Iterable[global___Change] | None = ...,
         encodings: collections.abc.Iterable[fitstore.v1.version_pb2.EncodingMove] | None = ...,
+        redefinition: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["after", b"after", "before", b"before"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["added_features", b"added_features", "after", b"after", "before", b"before", "encodings", b"encodings", "removed_features", b"removed_features", "reordered", b"reordered", "spec", b"spec", "statistics", b"statistics"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["added_features", b"added_features", "after", b"after", "before", b"before", "encodings", b"encodings", "redefinition", b"redefinition", "removed_features", b"removed_features", "reordered", b"reordered", "spec", b"spec", "statistics", b"statistics"]) -> None: ...
 
 global___DiffVersionsResponse = DiffVersionsResponse
 
@@ -581,7 +585,7 @@ class SetAliasRequest(google.protobuf.message.Message):
     version: builtins.str
     """What would follow "@" in a reference: a number, "latest", another alias or a digest."""
     force: builtins.bool
-    """Moves it even if the feature list changes."""
+    """Moves it even if the features, or what they mean, would change."""
     def __init__(
         self,
         *,
@@ -629,7 +633,7 @@ class RollbackAliasRequest(google.protobuf.message.Message):
     alias: builtins.str
     """The alias's name."""
     force: builtins.bool
-    """Moves it even if the feature list changes."""
+    """Moves it even if the features, or what they mean, would change."""
     def __init__(
         self,
         *,

@@ -173,6 +173,7 @@ class Step(google.protobuf.message.Message):
     TABLE_FIELD_NUMBER: builtins.int
     DEFAULT_FIELD_NUMBER: builtins.int
     NAMES_FIELD_NUMBER: builtins.int
+    TEXT_VALUE_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"minmax", "standard", "robust", "clip", "log1p", "bins", "impute", "passthrough", "onehot",
     "ordinal", "frequency", "target", "cross", "lasso", "expr", "date", "aggregate", "text",
@@ -189,7 +190,9 @@ class Step(google.protobuf.message.Message):
     scale: builtins.bool
     """standard: whether to divide by the standard deviation. True by default."""
     strategy: builtins.str
-    """impute: "mean" (default), "median" or "constant". bins: "quantile" (default) or "uniform"."""
+    """impute: "mean" (default), "median", "most_frequent" or "constant".
+    bins: "quantile" (default) or "uniform".
+    """
     value: builtins.float
     """impute: the fill for the strategy "constant"."""
     min_count: builtins.int
@@ -216,6 +219,8 @@ class Step(google.protobuf.message.Message):
     """date: a `strptime` pattern, such as "%m/%d/%Y", that is accepted beside ISO 8601."""
     of: builtins.str
     """aggregate: the column of numbers to summarise. Without it, rows are counted."""
+    text_value: builtins.str
+    """impute: in place of `value`, a fill that is a category."""
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The columns to read. For `lasso`, by default every feature so far."""
@@ -304,9 +309,10 @@ class Step(google.protobuf.message.Message):
         table: google.protobuf.struct_pb2.Struct | None = ...,
         default: google.protobuf.struct_pb2.Value | None = ...,
         names: collections.abc.Iterable[builtins.str] | None = ...,
+        text_value: builtins.str | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "center", b"center", "clip", b"clip", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "of", b"of", "order", b"order", "prior", b"prior", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "names", b"names", "of", b"of", "order", b"order", "parts", b"parts", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "statistics", b"statistics", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_text_value", b"_text_value", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "center", b"center", "clip", b"clip", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "of", b"of", "order", b"order", "prior", b"prior", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "text_value", b"text_value", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_text_value", b"_text_value", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "names", b"names", "of", b"of", "order", b"order", "parts", b"parts", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "statistics", b"statistics", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "text_value", b"text_value", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_center", b"_center"]) -> typing.Literal["center"] | None: ...
     @typing.overload
@@ -339,6 +345,8 @@ class Step(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_strategy", b"_strategy"]) -> typing.Literal["strategy"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_suffix", b"_suffix"]) -> typing.Literal["suffix"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_text_value", b"_text_value"]) -> typing.Literal["text_value"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_unseen", b"_unseen"]) -> typing.Literal["unseen"] | None: ...
     @typing.overload

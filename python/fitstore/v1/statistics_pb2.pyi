@@ -220,7 +220,7 @@ class ColumnDrift(google.protobuf.message.Message):
     unseen_rate: builtins.float
     """Unseen in the split."""
     outside_rate: builtins.float
-    """Outside the training range."""
+    """Outside the training range. For a time: over a year before it, or over 25 years after."""
     @property
     def moves(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CategoryMove]:
         """The categories whose share changed most."""

@@ -78,6 +78,7 @@ impl RegistryService for Handlers {
                 added_features: diff.features.added,
                 removed_features: diff.features.removed,
                 reordered: diff.features.reordered,
+                redefinition: diff.redefinition.map(|redefinition| redefinition.to_string()).unwrap_or_default(),
                 spec: diff.spec.into_iter().map(Into::into).collect(),
                 statistics: diff.statistics.into_iter().map(Into::into).collect(),
                 encodings: diff.encodings.into_iter().map(Into::into).collect(),

@@ -4,12 +4,15 @@ use bytes::Bytes;
 
 use super::envelope::{Body, SPLIT};
 use super::format1;
-use super::schema::{CategoriesMessage, CountsMessage, DistributionMessage, KeysMessage, NumbersMessage};
+use super::schema::{
+    CategoriesMessage, CountsMessage, DistributionMessage, KeysMessage, NumbersMessage, TraitsMessage,
+};
 use crate::error::Result;
 use crate::frame::Keys;
 use crate::limits;
 use crate::stats::{
-    CategoryProfile, Counts, Distribution, Histogram, LabelSums, Moments, NumberProfile, TargetProfile,
+    CategoryProfile, Counts, Distribution, Histogram, LabelSums, Moments, NumberProfile, TargetProfile, TextTraits,
+    TimeTraits,
 };
 use crate::stored::{Stored, optional, pack_floats, pack_integers, repeated, unpack_floats, unpack_integers};
 
@@ -34,6 +37,8 @@ impl Stored for Distribution {
             rows: self.rows,
             numbers: self.numbers.iter().map(Stored::to_message).collect(),
             categories: self.categories.iter().map(Stored::to_message).collect(),
+            texts: self.texts.iter().map(Stored::to_message).collect(),
+            times: self.times.iter().map(Stored::to_message).collect(),
             ..DistributionMessage::default()
         };
         match &self.target {
@@ -51,6 +56,8 @@ impl Stored for Distribution {
             rows: message.rows,
             numbers: repeated(message.numbers)?,
             categories: repeated(message.categories)?,
+            texts: repeated(message.texts)?,
+            times: repeated(message.times)?,
             target: numbers.or(classes),
         })
     }
@@ -89,6 +96,32 @@ impl Stored for CategoryProfile {
         let counts = Counts::from_message(message.counts)?;
         let extra = Keys::from_message(message.extra).filter(|extra| extra.size() <= counts.by_code.len())?;
         Some(Self { counts, extra, labels: optional(message.labels)? })
+    }
+}
+
+impl Stored for TextTraits {
+    type Message = TraitsMessage;
+
+    fn to_message(&self) -> TraitsMessage {
+        TraitsMessage { counts: [&self.lengths, &self.words, &self.bytes].map(Counts::to_message).into() }
+    }
+
+    fn from_message(message: TraitsMessage) -> Option<Self> {
+        let [lengths, words, bytes] = repeated(message.counts)?.try_into().ok()?;
+        Some(Self { lengths, words, bytes })
+    }
+}
+
+impl Stored for TimeTraits {
+    type Message = TraitsMessage;
+
+    fn to_message(&self) -> TraitsMessage {
+        TraitsMessage { counts: [&self.years, &self.hours].map(Counts::to_message).into() }
+    }
+
+    fn from_message(message: TraitsMessage) -> Option<Self> {
+        let [years, hours] = repeated(message.counts)?.try_into().ok()?;
+        Some(Self { years, hours })
     }
 }
 

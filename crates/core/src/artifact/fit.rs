@@ -58,6 +58,7 @@ impl Fit {
                 columns: node.columns.clone(),
                 state_version: step.kind().state_version,
                 state: step.encode_state(&*node.state).into(),
+                learned_from: node.learned_from.iter().map(ValueId::to_message).collect(),
             }
         };
         let feature =
@@ -112,10 +113,13 @@ fn assemble(spec: Spec, message: FitMessage) -> Option<Fit> {
             had_leading_zeros,
         });
     }
-    for NodeMessage { step, reads, columns, state_version, state } in message.nodes {
+    for NodeMessage { step, reads, columns, state_version, state, learned_from } in message.nodes {
         let index = known_step(step)?;
         let step = Some(spec.step(index)).filter(|step| (1..=step.kind().state_version).contains(&state_version))?;
-        graph.add(index, repeated(reads)?, columns, step.decode_state(state)?)?;
+        let learned_from =
+            repeated(learned_from).filter(|values| values.iter().all(|&value| graph.kind(value).is_some()))?;
+        let node = graph.add(index, repeated(reads)?, columns, step.decode_state(state)?)?;
+        graph.nodes[node].learned_from = learned_from;
     }
     for FeatureMessage { name, value } in message.features {
         graph.features.push(NamedValue { name, value: ValueId::from_message(value)? });
@@ -123,6 +127,8 @@ fn assemble(spec: Spec, message: FitMessage) -> Option<Fit> {
     let training = Distribution::from_message(message.training).filter(|training| {
         training.numbers.len() == graph.inputs[ValueType::Number].len()
             && training.categories.len() == dictionaries.len()
+            && training.texts.len() == graph.inputs[ValueType::Text].len()
+            && training.times.len() == graph.inputs[ValueType::Time].len()
     })?;
     let descent = optional::<Descent>(message.descent)?;
     let mut used = descent.iter().flat_map(|descent| &descent.splits);

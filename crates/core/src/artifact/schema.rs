@@ -109,6 +109,8 @@ pub struct NodeMessage {
     /// The message of the step's kind.
     #[prost(bytes = "bytes", tag = 5)]
     pub state: Bytes,
+    #[prost(message, repeated, tag = 6)]
+    pub learned_from: Vec<ValueMessage>,
 }
 
 /// A feature.
@@ -184,6 +186,18 @@ pub struct DistributionMessage {
     /// Set if they had classes.
     #[prost(message, optional, tag = 5)]
     pub target_classes: Option<CountsMessage>,
+    #[prost(message, repeated, tag = 6)]
+    pub texts: Vec<TraitsMessage>,
+    #[prost(message, repeated, tag = 7)]
+    pub times: Vec<TraitsMessage>,
+}
+
+/// A column of text or times.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct TraitsMessage {
+    /// For text: length, word and byte. For times: year, and hour of the week.
+    #[prost(message, repeated, tag = 1)]
+    pub counts: Vec<CountsMessage>,
 }
 
 /// The moments and histogram of a column of numbers.

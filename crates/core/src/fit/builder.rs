@@ -61,10 +61,11 @@ impl GraphBuilder {
     /// Adds a fitted node to the graph, and its outputs to the variables that it writes. Gives its index.
     pub fn connect(&mut self, blueprint: &Blueprint, pending: Pending<'_>, state: Arc<dyn State>) -> Result<usize> {
         let Pending { task, names, mut columns, .. } = pending;
-        columns.truncate(names.len());
+        let learned_from = columns.split_off(names.len());
         let outputs = self.outputs(blueprint, task, &names, &*state);
         let mismatch = || blueprint.spec.blame(task.step, mismatch());
         let node = self.graph.add(task.step, columns, names, state).ok_or_else(mismatch)?;
+        self.graph.nodes[node].learned_from = learned_from;
         for (place, output) in outputs.into_iter().enumerate() {
             let Some((link, name)) = output else { continue };
             let value = ValueId::Output { node, place };

@@ -125,8 +125,11 @@ impl<'a> Driver<'a> {
         let missing = Missing::new(&self.blueprint.spec.missing);
         for pending in nodes {
             let ValueId::Input(ValueType::Category, at) = pending.columns[0] else { continue };
-            for key in &self.blueprint.needs[pending.task.step].categories {
-                Arc::make_mut(&mut self.table.dictionaries[at]).code(key.as_ref(), &missing)?;
+            // A copy can hold only the categories that its original knows.
+            for at in std::iter::successors(Some(at), |&at| self.builder.graph.copied_category(at)) {
+                for key in &self.blueprint.needs[pending.task.step].categories {
+                    Arc::make_mut(&mut self.table.dictionaries[at]).code(key.as_ref(), &missing)?;
+                }
             }
         }
         Ok(())

@@ -50,13 +50,38 @@ impl Profiler<'_> {
         outcome: Option<&Outcome>,
     ) -> Result<Option<Distribution>> {
         let categories = self.categories()?;
+        let texts = self.traits(ValueType::Text)?;
+        let times = self.traits(ValueType::Time)?;
         let target = match outcome {
             Some(outcome) => self.target(outcome)?.map(Some),
             None => Some(None),
         };
         let rows = self.evaluator.source.all_rows as u64;
-        let parts = numbers.zip(categories).zip(target);
-        Ok(parts.map(|((numbers, categories), target)| Distribution { rows, numbers, categories, target }))
+        let whole = || {
+            Some(Distribution {
+                rows,
+                numbers: numbers?,
+                categories: categories?,
+                texts: texts?,
+                times: times?,
+                target: target?,
+            })
+        };
+        Ok(whole())
+    }
+
+    /// The traits of every input of this `kind`.
+    fn traits<T: Summary + Default>(&self, kind: ValueType) -> Result<Option<Vec<T>>> {
+        let input = |at| {
+            let columns = &[ValueId::Input(kind, at)];
+            summarise(
+                &self.scan(Shown { columns, ..Shown::default() }, format!("{} of {at}", kind.plural())),
+                0,
+                T::default,
+            )
+        };
+        let inputs = 0..self.evaluator.graph.inputs[kind].len();
+        Ok(first_error(inputs.into_par_iter().map(input).collect())?.into_iter().collect())
     }
 
     fn categories(&self) -> Result<Option<Vec<CategoryProfile>>> {

@@ -33,6 +33,13 @@ pub(super) fn is_integer(text: &str) -> bool {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Category(String);
 
+impl Category {
+    /// The category that `text` spells.
+    pub fn new(text: &str) -> Self {
+        Self(canonical(text).into_owned())
+    }
+}
+
 impl AsRef<str> for Category {
     fn as_ref(&self) -> &str {
         &self.0
@@ -47,6 +54,6 @@ impl<'de> Deserialize<'de> for Category {
             scalar @ (Value::Number(_) | Value::Bool(_)) => scalar.to_string(),
             _ => return Err(de::Error::custom("expected text, a number or a boolean")),
         };
-        Ok(Self(canonical(&text).into_owned()))
+        Ok(Self::new(&text))
     }
 }

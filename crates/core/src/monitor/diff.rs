@@ -5,10 +5,10 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::encoded::encode;
+use super::meaning::Redefinition;
 use crate::error::some_of;
-use crate::frame::{Code, Column, ColumnMut, Dictionary, FeatureNames, UNSEEN, ValueType};
-use crate::stats::Rows;
-use crate::steps::State;
+use crate::frame::{Code, FeatureNames, UNSEEN, ValueType};
 use crate::transform::{Fit, NodeView, Plan};
 
 /// The categories whose values are compared at a time.
@@ -19,6 +19,8 @@ const TILE: usize = 4096;
 pub struct Diff {
     /// How the feature list changed.
     pub features: FeatureChange,
+    /// The first feature that both have, and that means something else in the second.
+    pub redefinition: Option<Redefinition>,
     /// The options of the spec that differ.
     pub spec: Vec<Change>,
     /// The fitted numbers that differ, in steps that both have.
@@ -97,7 +99,11 @@ pub struct EncodingMove {
 
 /// Compares two fits.
 pub fn diff(before: &Plan, after: &Plan) -> Diff {
-    let mut diff = Diff { features: FeatureChange::between(before.names(), after.names()), ..Diff::default() };
+    let mut diff = Diff {
+        features: FeatureChange::between(before.names(), after.names()),
+        redefinition: Redefinition::between(before.fit(), after.fit()),
+        ..Diff::default()
+    };
     compare("", &before.fit().spec().to_json(), &after.fit().spec().to_json(), &mut diff.spec);
 
     let later: HashMap<String, NodeView<'_>> = by_name(after.fit()).collect();
@@ -186,12 +192,4 @@ fn encoding_move(before: &NodeView<'_>, after: &NodeView<'_>) -> Option<Encoding
         moved.unseen_change = changes(&[UNSEEN], &[UNSEEN], output).fold(moved.unseen_change, f64::max);
     }
     Some(moved)
-}
-
-/// One output of an `encoder` for each of `codes`.
-fn encode(encoder: &dyn State, dictionary: &Dictionary, codes: &[Code], output: usize) -> Vec<f64> {
-    let mut values = vec![0.0; codes.len()];
-    let rows = Rows { columns: &[Column::Categories(codes.into(), dictionary)], ..Rows::default() };
-    encoder.compute(&rows, output, &mut [ColumnMut::Numbers(&mut values)]).expect("an encoder takes any code");
-    values
 }

@@ -3,6 +3,8 @@
 
 mod diff;
 mod drift;
+mod encoded;
+mod meaning;
 mod observe;
 mod partitions;
 mod resmooth;
@@ -10,5 +12,6 @@ mod traffic;
 
 pub use diff::{Change, Diff, EncodingMove, FeatureChange, diff};
 pub use drift::{CategoryMove, ColumnDrift, drift};
+pub use meaning::Redefinition;
 pub use observe::{Observation, Observer};
 pub use resmooth::{Resmoothing, TRAFFIC};

@@ -13,7 +13,7 @@ use crate::frame::{Code, Column, ColumnSet, Dictionary, header, loose_name};
 use crate::memory::Lease;
 use crate::stats::{CategoryProfile, Distribution, LabelSums, TargetProfile};
 use crate::steps::target_encoding::TargetEncoding;
-use crate::transform::{Plan, ReadBatch, ValueId};
+use crate::transform::{Plan, ValueId};
 
 /// The most cells read at a time. A few bytes of nulls or bits can stand for many numbers.
 const READ_CELLS: usize = 1 << 21;
@@ -31,7 +31,7 @@ pub struct Observer<'a> {
     block: UncountedRows,
     distribution: Distribution,
     fingerprint: XxHash3_128,
-    /// One for each text or time input. Those are not counted, so they need not wait for a block.
+    /// One for each text or time input. Their counts are whole numbers, so they need not wait for a block.
     other_fingerprints: BTreeMap<ValueId, XxHash3_128>,
     lease: Lease,
 }
@@ -155,7 +155,7 @@ impl<'a> Observer<'a> {
 
     /// Waits for room to read so many more `rows`, and to count all that have been read.
     fn make_room(&mut self, rows: usize) -> Result<()> {
-        let mut needed = self.distribution.number_bytes();
+        let mut needed = self.distribution.fixed_bytes();
         let mut estimated = self.block.overhead() + rows * self.width() * size_of::<f64>();
         let columns = self.distribution.categories.iter().zip(&self.plan.fit().training.categories);
         for (dictionary, (column, training)) in self.dictionaries.iter().zip(columns) {
@@ -197,8 +197,9 @@ impl<'a> Observer<'a> {
 
     fn read(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut coders: Vec<_> = self.dictionaries.iter_mut().collect();
-        let ReadBatch { inputs, others, .. } = self.plan.read(batch, &mut coders)?;
-        for (value, column) in others.iter().filter(|(value, _)| matches!(value, ValueId::Input(..))) {
+        let inputs = self.plan.read(batch, &mut coders)?.into_inputs();
+        self.distribution.add_traits(&inputs);
+        for (value, column) in &inputs.others {
             fingerprint_other(self.other_fingerprints.entry(*value).or_default(), column);
         }
         let UncountedRows { spill, rows, numbers, codes, labels, weights } = &mut self.block;

@@ -4,8 +4,10 @@
 //! are unaffected. Tasks whose variables are all ready share a pass.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use super::ancestry::{Ancestry, encodes_labels};
+use super::readers::Readers;
 use super::time_formats::TimeFormats;
 use super::written::Spec;
 use crate::error::{Error, Reason, Result};
@@ -97,6 +99,8 @@ pub struct Blueprint {
     dropped: HashSet<usize>,
     /// The columns of the batch that a first wiring found to be read as numbers or as times.
     quantities: HashMap<String, ValueType>,
+    /// Made if a step asks what later ones read.
+    readers: OnceLock<Readers>,
     time_formats: TimeFormats,
 }
 
@@ -125,6 +129,7 @@ impl Blueprint {
             spellings: HashMap::new(),
             dropped: HashSet::new(),
             quantities,
+            readers: OnceLock::new(),
         };
         for step in 0..this.spec.steps.len() {
             this.wire(step).map_err(|error| this.spec.blame(step, error))?;
@@ -282,6 +287,7 @@ impl Blueprint {
             target_column: self.spec.target_column(),
             spelling_of: &|name| self.spelling_of(name),
             read_elsewhere: &|name| self.quantities.get(name).copied(),
+            read_later: &|name| self.readers.get_or_init(|| Readers::new(&self.spec)).after(index, name),
             type_of: &|name| self.content_of(name)?.kind(),
             depends_on_labels: &|name| self.named(name).is_some_and(|variable| variable.ancestry.labels),
         })?;

@@ -2,6 +2,7 @@
 
 mod ancestry;
 mod blueprint;
+mod readers;
 mod starter;
 mod syntax;
 mod time_formats;

@@ -7,6 +7,7 @@ use super::histogram::Histogram;
 use super::label_sums::LabelSums;
 use super::moments::Moments;
 use super::summary::Summary;
+use super::traits::{TextTraits, TimeTraits};
 use crate::error::Result;
 use crate::frame::{Code, Dictionary, Keys, UNSEEN};
 
@@ -19,6 +20,10 @@ pub struct Distribution {
     pub numbers: Vec<NumberProfile>,
     /// By category column.
     pub categories: Vec<CategoryProfile>,
+    /// By text input.
+    pub texts: Vec<TextTraits>,
+    /// By time input.
+    pub times: Vec<TimeTraits>,
     /// Of the rows that had labels, if any did.
     pub target: Option<TargetProfile>,
 }
@@ -157,6 +162,8 @@ impl Distribution {
                 .iter()
                 .map(|column| CategoryProfile::new(Counts::new(column.training_codes())))
                 .collect(),
+            texts: vec![TextTraits::default(); self.texts.len()],
+            times: vec![TimeTraits::default(); self.times.len()],
             target: None,
         }
     }
@@ -165,6 +172,8 @@ impl Distribution {
     pub fn absorb(&mut self, other: &Self) -> Result<()> {
         self.rows += other.rows;
         self.numbers.iter_mut().zip(&other.numbers).for_each(|(ours, theirs)| ours.absorb(theirs));
+        self.texts.iter_mut().zip(&other.texts).for_each(|(ours, theirs)| ours.merge(theirs.clone()));
+        self.times.iter_mut().zip(&other.times).for_each(|(ours, theirs)| ours.merge(theirs.clone()));
         match (&mut self.target, &other.target) {
             (Some(TargetProfile::Numbers(ours)), Some(TargetProfile::Numbers(theirs))) => ours.absorb(theirs),
             (Some(TargetProfile::Classes(ours)), Some(TargetProfile::Classes(theirs))) => ours.merge(theirs.clone()),
@@ -182,7 +191,8 @@ impl Distribution {
         let same_codes = |(ours, theirs): (&CategoryProfile, &CategoryProfile)| {
             ours.counts.by_code.len() + 1 == theirs.training_codes() + ours.extra.size()
         };
-        (self.numbers.len(), self.categories.len()) == (training.numbers.len(), training.categories.len())
+        let widths = |of: &Self| [of.numbers.len(), of.categories.len(), of.texts.len(), of.times.len()];
+        widths(self) == widths(training)
             && self.numbers.iter().zip(&training.numbers).all(same_bins)
             && self.categories.iter().zip(&training.categories).all(same_codes)
     }
@@ -202,15 +212,17 @@ impl Distribution {
         let column = |column: &CategoryProfile| {
             size_of_val(column) + size_of_val(&column.counts.by_code[..]) + column.extra.bytes() + column.label_bytes()
         };
-        self.number_bytes() + self.categories.iter().map(column).sum::<usize>()
+        self.fixed_bytes() + self.categories.iter().map(column).sum::<usize>()
     }
 
-    /// The part of that which its number columns hold.
-    pub(crate) fn number_bytes(&self) -> usize {
+    /// The part of that which its rows cannot change: that of all but its categories.
+    pub(crate) fn fixed_bytes(&self) -> usize {
+        /// Above the counts of a column of text or times.
+        const TRAITS_BYTES: usize = 5 << 10;
         let column = |column: &NumberProfile| {
             size_of_val(column) + size_of_val(column.histogram.edges()) + size_of_val(column.histogram.counts())
         };
-        self.numbers.iter().map(column).sum()
+        self.numbers.iter().map(column).sum::<usize>() + (self.texts.len() + self.times.len()) * TRAITS_BYTES
     }
 
     /// Roughly the size of its stored form.
@@ -220,7 +232,7 @@ impl Distribution {
         let column = |column: &CategoryProfile| {
             column.counts.by_code.len() * COUNT_BYTES + column.extra.stored_bytes() + column.label_bytes()
         };
-        self.number_bytes() + self.categories.iter().map(column).sum::<usize>()
+        self.fixed_bytes() + self.categories.iter().map(column).sum::<usize>()
     }
 
     /// Roughly the further memory that it takes to [absorb](Self::absorb) `other`.

@@ -20,6 +20,15 @@ impl std::ops::AddAssign for Bin {
     }
 }
 
+/// It stops at zero, since an imported distribution may count anything.
+impl std::ops::Sub for Bin {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0), self.1.saturating_sub(other.1))
+    }
+}
+
 impl std::iter::Sum for Bin {
     fn sum<I: Iterator<Item = Self>>(bins: I) -> Self {
         bins.fold(Self::default(), |total, bin| Self(total.0 + bin.0, total.1 + bin.1))
@@ -131,18 +140,25 @@ impl Divergence {
 #[derive(Debug)]
 pub struct Comparison {
     sizes: Bin,
+    /// The rows of the smaller sample that a large bin has.
+    enough: f64,
     bins: Vec<Bin>,
 }
 
 impl Comparison {
     /// Starts on samples of these sizes, neither of them empty.
     pub fn new(sizes: Bin) -> Self {
-        Self { sizes, bins: Vec::new() }
+        Self { sizes, enough: ENOUGH_ROWS, bins: Vec::new() }
+    }
+
+    /// The same for samples that may be too small to fill two bins, and can still lie wholly apart.
+    pub fn of_few(sizes: Bin) -> Self {
+        Self { enough: ENOUGH_ROWS.min(sizes.smaller() as f64 / 3.0), ..Self::new(sizes) }
     }
 
     /// Whether `bin` is large enough to stand alone.
     pub fn is_large(&self, bin: Bin) -> bool {
-        bin.mean_share(self.sizes) * self.sizes.smaller() as f64 >= ENOUGH_ROWS
+        bin.mean_share(self.sizes) * self.sizes.smaller() as f64 >= self.enough
     }
 
     /// Adds a bin.

@@ -14,6 +14,9 @@ use crate::register;
 use crate::stats::Rows;
 use crate::stored::Stored;
 
+/// Stands for a category that training lacked, whose text a code does not keep.
+pub(super) const UNSEEN_PART: &str = "\\?";
+
 /// The options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -77,7 +80,7 @@ fn join<'a>(parts: impl Iterator<Item = Option<&'a str>>, key: &mut String) {
             key.push('|');
         }
         match part {
-            None => key.push_str("\\?"),
+            None => key.push_str(UNSEEN_PART),
             Some(text) if text.bytes().any(|byte| matches!(byte, b'|' | b'\\')) => {
                 key.push_str(&text.replace('\\', "\\\\").replace('|', "\\|"));
             }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::context::NodeContext;
 use super::state::{Kernel, State};
-use super::step::{Step, Takes};
+use super::step::{Meaning, Step, Takes};
 use super::wiring::{Scope, Wiring};
 use crate::error::{Reason, Result};
 use crate::stats::{Scan, summarise};
@@ -34,6 +34,8 @@ pub struct Kind {
     pub state_version: u32,
     /// See [`Step::TAKES`].
     pub takes: Takes,
+    /// See [`Step::MEANING`].
+    pub meaning: Meaning,
     parse: fn(Value) -> Result<Arc<dyn AnyStep>>,
 }
 
@@ -46,6 +48,7 @@ impl Kind {
             name: S::NAME,
             state_version: S::STATE_VERSION,
             takes: S::TAKES,
+            meaning: S::MEANING,
             parse: |options| Ok(Arc::new(parse_options::<S>(options)?)),
         }
     }

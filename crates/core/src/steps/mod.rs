@@ -41,7 +41,7 @@ pub use inventory::submit;
 pub use kind::{AnyStep, Kind, NodeFit, parse_options};
 pub use map::Map;
 pub use state::{Flow, Kernel, State};
-pub use step::{Columns, Step, Takes};
+pub use step::{Columns, Meaning, Step, Takes};
 pub use tabulation::{TableColumn, Tabulation};
 pub use wiring::{Form, Needs, Order, Port, Scope, Signature, Wiring};
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::context::NodeContext;
 use super::encoder::{Encoder, Encoding};
 use super::refusals::require;
-use super::step::{Step, Takes};
+use super::step::{Meaning, Step, Takes};
 use super::tabulation::TableColumn;
 use super::wiring::{Form, Scope, Wiring};
 use crate::error::{Reason, Result};
@@ -49,6 +49,7 @@ register!(OneHot);
 impl Step for OneHot {
     const NAME: &'static str = "onehot";
     const TAKES: Takes = Takes::ENCODER;
+    const MEANING: Meaning = Meaning::Options { except: &["min_count", "max_categories"] };
 
     type Summary = Counts;
     type State = Encoding<Indicators>;

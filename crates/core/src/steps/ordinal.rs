@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::context::NodeContext;
 use super::encoder::{Encoder, Encoding, gather};
 use super::refusals::require;
-use super::step::{Step, Takes};
+use super::step::{Meaning, Step, Takes};
 use super::wiring::{Form, Needs, Scope, Wiring};
 use crate::error::{Reason, Result};
 use crate::frame::{Category, Code, MISSING};
@@ -39,6 +39,7 @@ register!(Ordinal);
 impl Step for Ordinal {
     const NAME: &'static str = "ordinal";
     const TAKES: Takes = Takes::ENCODER;
+    const MEANING: Meaning = Meaning::Codes;
 
     type Summary = Counts;
     type State = Encoding<Indices>;

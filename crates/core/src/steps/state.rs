@@ -63,6 +63,11 @@ pub trait State: Kernel + Any + Debug {
         false
     }
 
+    /// Whether its output is the category that it reads, unless that is missing.
+    fn copies_categories(&self) -> bool {
+        false
+    }
+
     /// The moments of its first output over so many `rows`, if they follow from those of its first
     /// column. That spares the next step a pass.
     fn moments(&self, _column: Moments, _rows: u64) -> Option<Moments> {

@@ -25,6 +25,8 @@ pub trait Step: Any + Debug + Serialize + DeserializeOwned + Send + Sync {
     const STATE_VERSION: u32 = 1;
     /// Which of the common options it takes.
     const TAKES: Takes = Takes::MAP;
+    /// What decides the meaning of its outputs, beside the columns that it reads.
+    const MEANING: Meaning = Meaning::Options { except: &[] };
 
     /// What it needs to know of the training rows.
     type Summary: Summary;
@@ -55,6 +57,22 @@ pub trait Step: Any + Debug + Serialize + DeserializeOwned + Send + Sync {
     fn training_kernel(&self, _: &Self::Summary, _: &Self::State, _: &NodeContext<'_>) -> Option<Box<dyn Kernel>> {
         None
     }
+}
+
+/// What must stay the same for a model to read a step's outputs after a refit.
+#[derive(Debug, Clone, Copy)]
+pub enum Meaning {
+    /// Its options.
+    Options {
+        /// Those that only tune it, or only choose which outputs it has.
+        except: &'static [&'static str],
+    },
+    /// What the target is. Its options only tune it.
+    Target,
+    /// The category that each of its outputs, a whole number from 0, stands for.
+    Codes,
+    /// Nothing, since it changes no value.
+    Unchanged,
 }
 
 /// Which a step takes of the options that are not particular to one kind.

@@ -19,6 +19,9 @@ pub struct Scope<'a> {
     pub spelling_of: &'a dyn Fn(&str) -> Option<String>,
     /// Whether any step, earlier or later, reads a column of the batch as numbers or as times.
     pub read_elsewhere: &'a dyn Fn(&str) -> Option<ValueType>,
+    /// The type that later steps need of a name that this step writes, if any reads it. Of several,
+    /// it is the one that the others can be made from.
+    pub read_later: &'a dyn Fn(&str) -> Option<ValueType>,
     /// The type that an earlier step gave a name. `None` for a column of the batch, which can be
     /// read as any type.
     pub type_of: &'a dyn Fn(&str) -> Option<ValueType>,

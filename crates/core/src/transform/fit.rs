@@ -117,9 +117,10 @@ impl Fit {
         self.learned().into_iter().filter(|node| node.state.flattens()).map(warning).collect()
     }
 
-    /// The batch's columns that are read as numbers, by their place in a [`Distribution`].
-    pub fn number_inputs(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.graph.inputs[ValueType::Number].iter().map(|input| input.name.as_str()).enumerate()
+    /// The batch's columns that are read as this `kind`, by their place in a [`Distribution`].
+    pub fn inputs(&self, kind: ValueType) -> impl Iterator<Item = (usize, &str)> {
+        let inputs = self.graph.inputs[kind].iter().enumerate();
+        inputs.filter(|(_, input)| input.made_from.is_none()).map(|(at, input)| (at, input.name.as_str()))
     }
 
     /// The batch's columns that are read as categories, by their place in a [`Distribution`].
@@ -134,7 +135,7 @@ impl Fit {
         Evaluator { spec: &self.spec, graph: &self.graph, source }
     }
 
-    pub(super) fn view<'a>(&'a self, node: &'a Node) -> NodeView<'a> {
+    pub(crate) fn view<'a>(&'a self, node: &'a Node) -> NodeView<'a> {
         let encoded = node.category().filter(|_| node.state.is_encoder());
         NodeView {
             step: node.step + 1,

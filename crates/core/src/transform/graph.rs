@@ -44,6 +44,8 @@ pub(crate) struct Node {
     pub reads: Vec<ValueId>,
     /// The name of each of those.
     pub columns: Vec<String>,
+    /// The values that only fitting read. They are part of what its outputs mean.
+    pub learned_from: Vec<ValueId>,
     pub state: Arc<dyn State>,
     /// The type of each output.
     pub outputs: Vec<ValueType>,
@@ -100,8 +102,14 @@ impl Graph {
     ) -> Option<usize> {
         let kinds: Vec<ValueType> = reads.iter().map(|&value| self.kind(value)).collect::<Option<_>>()?;
         let outputs = state.outputs(&kinds).filter(|_| !reads.is_empty() && columns.len() == reads.len())?;
-        self.nodes.push(Node { step, reads, columns, state, outputs });
+        self.nodes.push(Node { step, reads, columns, learned_from: Vec::new(), state, outputs });
         Some(self.nodes.len() - 1)
+    }
+
+    /// The category input that a made one [is a copy of](State::copies_categories), if it is one.
+    pub fn copied_category(&self, category: usize) -> Option<usize> {
+        let ValueId::Output { node, .. } = self.inputs[ValueType::Category][category].made_from? else { return None };
+        Some(&self.nodes[node]).filter(|node| node.state.copies_categories())?.category()
     }
 
     /// Every input, by type.

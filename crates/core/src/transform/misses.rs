@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::batch::ReadBatch;
 use super::fit::Fit;
+use super::graph::ValueId;
 use crate::frame::{MISSING, UNSEEN, ValueType};
 use crate::stats::Counts;
 
@@ -37,11 +38,21 @@ pub struct UnseenCount {
 pub(super) struct MissCounter {
     /// For each category input, the share of rows that should be unseen, once a batch has needed it.
     expected: Vec<OnceLock<f64>>,
+    /// For each, whether any step does more than copy it. What is only copied is counted in the copy.
+    is_counted: Vec<bool>,
 }
 
 impl MissCounter {
     pub fn new(fit: &Fit) -> Self {
-        Self { expected: vec![OnceLock::new(); fit.dictionaries.len()] }
+        let mut is_counted = vec![false; fit.dictionaries.len()];
+        for node in fit.graph.nodes.iter().filter(|node| !node.state.copies_categories()) {
+            for read in &node.reads {
+                if let ValueId::Input(ValueType::Category, at) = *read {
+                    is_counted[at] = true;
+                }
+            }
+        }
+        Self { expected: vec![OnceLock::new(); is_counted.len()], is_counted }
     }
 
     pub fn count<C>(&self, fit: &Fit, read: &ReadBatch<'_, C>) -> Misses {
@@ -58,7 +69,7 @@ impl MissCounter {
             })
         };
         Misses {
-            unseen: (0..inputs.len()).filter_map(count_unseen).collect(),
+            unseen: (0..inputs.len()).filter(|&at| self.is_counted[at]).filter_map(count_unseen).collect(),
             respelled: read.respelled.iter().map(|&(at, rows)| (inputs[at].name.clone(), rows as u64)).collect(),
         }
     }

@@ -20,7 +20,6 @@ mod soundness;
 mod stages;
 
 pub use batch::Inputs;
-pub(crate) use batch::ReadBatch;
 pub(crate) use evaluate::{Evaluator, Source};
 pub use explain::{FeatureTrace, StepTrace};
 pub use features::PARALLEL_CELLS;

@@ -143,7 +143,7 @@ impl Plan {
         let mut coders = self.coders();
         let read = self.read(batch, &mut coders)?;
         let features = self.features(batch, &read)?;
-        Ok(Transformed { features, misses: self.misses.count(&self.fit, &read), inputs: read.inputs })
+        Ok(Transformed { features, misses: self.misses.count(&self.fit, &read), inputs: read.into_inputs() })
     }
 
     /// Whether a batch must have the input at this place among those of its `kind`.
@@ -206,7 +206,8 @@ impl Plan {
         let coded = coded?;
         let respelled =
             coded.iter().map(|coded| coded.respelled.len()).enumerate().filter(|&(_, rows)| rows > 0).collect();
-        let inputs = Inputs { rows, numbers, codes: coded.into_iter().map(|coded| coded.codes).collect() };
+        let inputs =
+            Inputs { rows, numbers, codes: coded.into_iter().map(|coded| coded.codes).collect(), ..Inputs::default() };
         let mut read = ReadBatch { inputs, others: others?.into_iter().collect(), respelled, coders };
         self.stages.iter().try_for_each(|stage| self.make_category(stage, &mut read))?;
         Ok(read)
@@ -244,6 +245,11 @@ impl Plan {
         category: usize,
         row: usize,
     ) -> Result<String> {
+        if let Some(original) = self.fit.graph.copied_category(category)
+            && read.inputs.codes[original][row] != MISSING
+        {
+            return self.category_cell(batch, read, original, row);
+        }
         if let Some(place) = self.places[Category][category] {
             let position = self.locate(batch)?[place];
             return Ok(cell_text(self.fit.cell_rules.without_extensions(batch, &[position])?.column(position), row));

@@ -1,7 +1,11 @@
 //! How often drift finds a shift, and how often it finds one that is not there.
 
-use arrow_array::RecordBatch;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, TimestampSecondArray};
 use fastrand::Rng;
+use fitstore_core::frame::ValueType;
 use fitstore_core::monitor::drift;
 use fitstore_core::transform::Plan;
 use serde_json::{Value, json};
@@ -13,17 +17,17 @@ type Draw = fn(&mut Rng) -> f64;
 /// A column, and ways in which it shifts.
 struct Population {
     name: &'static str,
-    is_category: bool,
+    kind: ValueType,
     draw: Draw,
     shifts: &'static [Draw],
 }
 
 const fn number(name: &'static str, draw: Draw, shifts: &'static [Draw]) -> Population {
-    Population { name, is_category: false, draw, shifts }
+    Population { name, kind: ValueType::Number, draw, shifts }
 }
 
 const fn category(name: &'static str, draw: Draw, shifts: &'static [Draw]) -> Population {
-    Population { name, is_category: true, draw, shifts }
+    Population { name, kind: ValueType::Category, draw, shifts }
 }
 
 fn below(rng: &mut Rng, end: u32) -> f64 {
@@ -47,6 +51,11 @@ fn pareto(rng: &mut Rng, stretch: f64) -> f64 {
 
 fn zipf(rng: &mut Rng, ranks: f64) -> f64 {
     ranks.powf(rng.f64()).floor()
+}
+
+/// Seconds since 1970, in the eight hours from `opening` on any day of some years.
+fn at_work(rng: &mut Rng, opening: f64) -> f64 {
+    86_400.0 * (19_000.0 + below(rng, 1000)) + 3600.0 * (opening + 8.0 * rng.f64())
 }
 
 const POPULATIONS: &[Population] = &[
@@ -93,16 +102,40 @@ const POPULATIONS: &[Population] = &[
         &[|rng| if rng.u8(..10) > 0 { -1.0 } else { below(rng, 40) }],
     ),
     category("id", |rng| below(rng, u32::MAX), &[]),
+    Population {
+        name: "words",
+        kind: ValueType::Text,
+        draw: |rng| zipf(rng, 50_000.0),
+        shifts: &[|rng| 7.0 * zipf(rng, 50_000.0)],
+    },
+    Population {
+        name: "office hours",
+        kind: ValueType::Time,
+        draw: |rng| at_work(rng, 9.0),
+        shifts: &[|rng| at_work(rng, 14.0)],
+    },
 ];
 
-fn rows(rng: &mut Rng, count: usize, columns: &[(String, Draw)]) -> RecordBatch {
-    table(columns.iter().map(|(name, draw)| (name, floats((0..count).map(|_| draw(rng)).collect::<Vec<_>>()))))
+/// A column's name, its type, and its cells.
+type Source = (String, ValueType, Draw);
+
+fn rows(rng: &mut Rng, count: usize, columns: &[Source]) -> RecordBatch {
+    let column = |(name, kind, draw): &Source| {
+        let cells: Vec<f64> = (0..count).map(|_| draw(rng)).collect();
+        let times = || Arc::new(TimestampSecondArray::from_iter_values(cells.iter().map(|&second| second as i64)));
+        (name.clone(), if *kind == ValueType::Time { times() as ArrayRef } else { floats(cells) })
+    };
+    table(columns.iter().map(column))
 }
 
-fn spec<'a>(columns: impl Iterator<Item = (&'a str, bool)>) -> Value {
-    let step =
-        |(name, is_category)| json!({"kind": if is_category { "frequency" } else { "passthrough" }, "columns": [name]});
-    json!({ "steps": columns.map(step).collect::<Value>() })
+fn spec(columns: &[Source]) -> Value {
+    let step = |(name, kind, _): &Source| match kind {
+        ValueType::Number => json!({"kind": "passthrough", "columns": [name]}),
+        ValueType::Category => json!({"kind": "frequency", "columns": [name]}),
+        ValueType::Text => json!({"kind": "expr", "name": format!("{name} size"), "sql": format!("length({name:?})")}),
+        ValueType::Time => json!({"kind": "date", "columns": [name], "parts": ["hour"]}),
+    };
+    json!({ "steps": columns.iter().map(step).collect::<Value>() })
 }
 
 /// Each column's PSI: in a named split of a local fit for an even `trial`, and otherwise in the
@@ -124,8 +157,8 @@ fn psis(trial: u64, spec: &Value, train: &RecordBatch, split: &RecordBatch) -> V
 
 /// The columns over 0.1 in so many `trials` of each of `sizes`, with the sizes that they had.
 fn false_alarms(sizes: &[(usize, usize)], trials: u64) -> Vec<(String, (usize, usize))> {
-    let columns: Vec<_> = POPULATIONS.iter().map(|one| (one.name.to_owned(), one.draw)).collect();
-    let spec = spec(POPULATIONS.iter().map(|one| (one.name, one.is_category)));
+    let columns: Vec<_> = POPULATIONS.iter().map(|one| (one.name.to_owned(), one.kind, one.draw)).collect();
+    let spec = spec(&columns);
     let rng = &mut Rng::with_seed(13);
     let mut alarms = Vec::new();
     for &(train, split) in sizes {
@@ -144,9 +177,9 @@ fn misses((train, split): (usize, usize), trials: u64) -> Vec<(String, f64)> {
         .iter()
         .flat_map(|one| one.shifts.iter().zip(1..).map(move |(&shift, at)| (format!("{} {at}", one.name), one, shift)));
     let shifts: Vec<_> = shifts.collect();
-    let spec = spec(shifts.iter().map(|(name, one, _)| (name.as_str(), one.is_category)));
-    let before: Vec<_> = shifts.iter().map(|(name, one, _)| (name.clone(), one.draw)).collect();
-    let after: Vec<_> = shifts.iter().map(|(name, _, shift)| (name.clone(), *shift)).collect();
+    let before: Vec<_> = shifts.iter().map(|(name, one, _)| (name.clone(), one.kind, one.draw)).collect();
+    let after: Vec<_> = shifts.iter().map(|(name, one, shift)| (name.clone(), one.kind, *shift)).collect();
+    let spec = spec(&before);
     let rng = &mut Rng::with_seed(13);
     let all = (0..trials).flat_map(|trial| psis(trial, &spec, &rows(rng, train, &before), &rows(rng, split, &after)));
     all.filter(|&(_, psi)| psi <= 0.1).collect()
@@ -166,20 +199,25 @@ fn under_one_column_in_a_hundred_is_a_false_alarm() {
     assert!(100 * alarms.len() < sizes.len() * 10 * POPULATIONS.len() / 2, "{alarms:?}");
 }
 
+fn tally<T>(found: Vec<(String, T)>) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    found.into_iter().for_each(|(name, _)| *counts.entry(name).or_default() += 1);
+    counts
+}
+
 /// The figures in docs/splits.md.
 #[test]
 #[ignore = "takes minutes"]
-fn measure_the_rates() {
-    const TRIALS: u64 = 100;
+fn long_measurement_of_the_rates() {
+    const TRIALS: u64 = 400;
     let small = [30, 100, 300, 1000, 3000];
     let sizes = small.iter().flat_map(|&train| small.map(|split| (train, split)));
     for sizes in sizes.chain([(3000, 10), (20_000, 100), (100, 20_000)]) {
-        let alarms: Vec<String> = false_alarms(&[sizes], TRIALS).into_iter().map(|(name, _)| name).collect();
-        println!("{sizes:?}: {} false alarms in {}: {alarms:?}", alarms.len(), TRIALS as usize * POPULATIONS.len());
+        let alarms = tally(false_alarms(&[sizes], TRIALS));
+        println!("{sizes:?}: false alarms in {TRIALS} trials of {} columns: {alarms:?}", POPULATIONS.len());
     }
     for sizes in [(2000, 500), (2000, 2000), (5000, 5000)] {
-        let mut counts = std::collections::BTreeMap::<String, u64>::new();
-        misses(sizes, 20).into_iter().for_each(|(name, _)| *counts.entry(name).or_default() += 1);
-        println!("{sizes:?}: missed in 20 trials: {counts:?}");
+        let shifts: usize = POPULATIONS.iter().map(|one| one.shifts.len()).sum();
+        println!("{sizes:?}: misses in 20 trials of {shifts} shifts: {:?}", tally(misses(sizes, 20)));
     }
 }

@@ -31,7 +31,10 @@ fn a_bad_step_is_refused_by_number_with_its_cause() {
         ("kind = 'standard', columns = [' Y']", "the target cannot be a feature"),
         ("kind = 'minmax', columns = ['a'], range = [1, 1]", "`range` must be two rising"),
         ("kind = 'impute', columns = ['a'], strategy = 'constant'", "`value` go together"),
-        ("kind = 'impute', columns = ['a'], strategy = 'mode'", "expected one of `mean`, `median`, `constant`"),
+        (
+            "kind = 'impute', columns = ['a'], strategy = 'mode'",
+            "expected one of `mean`, `median`, `most_frequent`, `constant`",
+        ),
         ("kind = 'target', columns = ['a'], smoothing = -1", "`smoothing`: expected \"auto\""),
         ("kind = 'target', columns = ['a'], order = 'rows'", "`order` needs `scheme"),
         ("kind = 'target', columns = ['a'], prior = 2", "`prior` must be from 0 to 1"),

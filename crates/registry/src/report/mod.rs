@@ -10,6 +10,7 @@ mod history;
 mod lasso;
 mod notes;
 mod privacy;
+mod profiles;
 
 use std::sync::Arc;
 

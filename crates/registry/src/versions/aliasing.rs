@@ -1,7 +1,8 @@
 //! Moves aliases, and answers from their whole history.
 
 use fitstore_core::error::{Reason, Result, some_of};
-use fitstore_core::monitor::FeatureChange;
+use fitstore_core::monitor::{FeatureChange, Redefinition};
+use fitstore_core::transform::Plan;
 use jiff::Timestamp;
 
 use super::alias::{AliasAction, AliasMove};
@@ -9,7 +10,7 @@ use super::reading::Versions;
 use super::reference::{Reference, check_alias_name};
 use super::writing::Writing;
 
-/// Whether an alias may move to a version with another feature list.
+/// Whether an alias may move to a version with another feature list, or whose features mean something else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FeatureCheck {
     /// It may not, since the models behind it would break.
@@ -114,13 +115,9 @@ impl Writing<'_> {
         let plan = |number| self.plan(&self.resolve(Reference::pinned(pipeline, number))?);
         if let (Some(after), Some(before), FeatureCheck::Enforce) = (version.map(plan).transpose()?, previous, check) {
             let remedy = "To move the alias without comparing their features, use `--force`";
-            let change =
-                FeatureChange::between(plan(before).map_err(|error| error.remedy(remedy))?.names(), after.names());
-            if !change.is_empty() {
+            if let Some(difference) = difference(&*plan(before).map_err(|error| error.remedy(remedy))?, &after) {
                 return Err(Reason::FeaturesDiffer
-                    .because(format_args!(
-                        "{pipeline}@{alias} is version {before}, and the new version has other features: {change}"
-                    ))
+                    .because(format_args!("{pipeline}@{alias} is version {before}, and {difference}"))
                     .remedy("A model trained on one cannot read the other. To move the alias anyway, use `--force`"));
             }
         }
@@ -135,4 +132,13 @@ impl Writing<'_> {
         };
         self.write_moves(history.len(), std::slice::from_ref(&change)).map(|()| change)
     }
+}
+
+/// Why a model that reads the features of `before` cannot read those of `after`.
+fn difference(before: &Plan, after: &Plan) -> Option<String> {
+    let change = FeatureChange::between(before.names(), after.names());
+    if !change.is_empty() {
+        return Some(format!("the new version has other features: {change}"));
+    }
+    Redefinition::between(before.fit(), after.fit()).map(|redefinition| format!("in the new version {redefinition}"))
 }

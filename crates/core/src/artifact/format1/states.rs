@@ -25,7 +25,7 @@ pub(super) fn upgrade(kind: &str, state: Bytes) -> Option<Vec<u8>> {
         "bins" => BinningMessage { edges: old.packed_floats()? }.encode_to_vec(),
         "clip" => BoundsMessage { low: old.float()?, high: old.float()?, flattens: false }.encode_to_vec(),
         "frequency" => SharesMessage { rows: old.integer()?, by_code: old.packed_floats()? }.encode_to_vec(),
-        "impute" => FillingMessage { fill: old.float()? }.encode_to_vec(),
+        "impute" => FillingMessage { fill: old.float()?, category: None }.encode_to_vec(),
         "lasso" => old.selection()?.encode_to_vec(),
         "minmax" => old.rescaling()?.encode_to_vec(),
         "onehot" => old.indicators()?.encode_to_vec(),

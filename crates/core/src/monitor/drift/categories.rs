@@ -58,7 +58,9 @@ fn novel(bin: Bin) -> Bin {
 fn compare(bins: impl Iterator<Item = Bin>, unnamed: Bin, sizes: Bin, look: Look) -> Divergence {
     let mut coarse = Comparison::new(sizes);
     let mut large = Bin::default();
+    let mut large_bins = 0.0;
     let mut new = unnamed;
+    let mut seen_twice = 0.0;
     let mut tiers: BTreeMap<u32, Bin> = BTreeMap::new();
     let mut alike: HashMap<Bin, u64> = HashMap::new();
     for bin in bins.filter(|&bin| bin != Bin::default()) {
@@ -66,21 +68,31 @@ fn compare(bins: impl Iterator<Item = Bin>, unnamed: Bin, sizes: Bin, look: Look
         if coarse.is_large(bin) {
             coarse.push(bin);
             large += bin;
+            large_bins += 1.0;
         } else {
-            let novel = novel(bin);
-            new += novel;
-            *tiers.entry(tier(bin)).or_default() += Bin(bin.0 - novel.0, bin.1 - novel.1);
+            new += novel(bin);
+            seen_twice += f64::from(bin.0 == 2);
+            *tiers.entry(tier(bin)).or_default() += bin - novel(bin);
         }
     }
-    coarse.push(tiers.values().copied().sum());
-    coarse.push(new);
+    let rare: Bin = tiers.values().copied().sum();
+    if coarse.is_large(new) && !coarse.is_large(rare) {
+        // Where nearly every row is new, a handful that are not is luck.
+        coarse.push([rare, new].into_iter().sum());
+    } else {
+        coarse.push(rare);
+        coarse.push(new);
+    }
 
     let mut tiered = Comparison::new(sizes);
     tiered.push_ordered([new].into_iter().chain(tiers.into_values()).chain([large]));
-    let dispersion = 1.0 + sizes.1 as f64 / (sizes.0 + sizes.1) as f64;
+    // A category's rows move between bins together. Good and Turing's estimate varies as N₁ + 2·N₂
+    // does, where Nₖ categories are seen k times, and that is one of the coarse degrees of freedom.
+    let coarse_dispersion = 1.0 + (2.0 * seen_twice / (new.0 + 1) as f64).min(2.0) / (large_bins + 1.0);
+    let tiered_dispersion = 1.0 + sizes.1 as f64 / (sizes.0 + sizes.1) as f64;
     let alike: Vec<(Bin, u64)> = alike.into_iter().collect();
-    (coarse.divergence(look))
-        .or_worse(tiered.dispersed_divergence(Look::Further, dispersion))
+    (coarse.dispersed_divergence(look, coarse_dispersion))
+        .or_worse(tiered.dispersed_divergence(Look::Further, tiered_dispersion))
         .or_worse(clumping(&alike, sizes))
 }
 

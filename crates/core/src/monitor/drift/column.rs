@@ -20,7 +20,7 @@ pub struct ColumnDrift {
     pub means: Option<(f64, f64)>,
     /// The difference of the means, in training standard deviations.
     pub mean_shift: Option<f64>,
-    /// Outside the training range.
+    /// Outside the training range, or for a time far outside it.
     pub outside: Option<f64>,
     /// Unseen in fresh rows like those of training, as estimated from the categories seen just
     /// once, and unseen in the split.

@@ -3,6 +3,7 @@
 use super::categories::categories;
 use super::column::ColumnDrift;
 use super::numbers::numbers;
+use super::traits::{texts, times};
 use crate::frame::ValueType;
 use crate::stats::{Bin, CategoryProfile, Distribution, Outcome, TargetProfile, TargetType};
 use crate::transform::Plan;
@@ -13,14 +14,24 @@ pub fn drift(plan: &Plan, split: &Distribution) -> Vec<ColumnDrift> {
     let fit = plan.fit();
     let training = plan.fit().training();
     let sizes = Bin(training.rows, split.rows);
-    let live_numbers = fit.number_inputs().filter(|&(at, _)| plan.requires(ValueType::Number, at));
-    let mut columns: Vec<_> =
-        live_numbers.map(|(at, name)| numbers(name, sizes, &training.numbers[at], &split.numbers[at])).collect();
+    let live = |kind| fit.inputs(kind).filter(move |&(at, _)| plan.requires(kind, at));
+    let mut columns: Vec<_> = live(ValueType::Number)
+        .map(|(at, name)| numbers(name, sizes, &training.numbers[at], &split.numbers[at]))
+        .collect();
     for (at, name, dictionary) in fit.category_inputs().filter(|&(at, ..)| plan.requires(ValueType::Category, at)) {
         let column: &CategoryProfile = &split.categories[at];
         columns.push(categories(name, &training.categories[at].counts, &column.counts, |code| {
             column.key(code, dictionary).to_owned()
         }));
+    }
+    let texts = live(ValueType::Text).map(|(at, name)| texts(name, sizes, &training.texts[at], &split.texts[at]));
+    let times = live(ValueType::Time).map(|(at, name)| times(name, sizes, &training.times[at], &split.times[at]));
+    // A column that is also read in another way has one line, with the worse figure.
+    for column in times.chain(texts) {
+        match columns.iter_mut().find(|other| other.column == column.column) {
+            Some(other) => other.divergence = other.divergence.or_worse(column.divergence),
+            None => columns.push(column),
+        }
     }
     if let (Some(name), Some(outcome), Some(before), Some(after)) =
         (fit.spec.target_column(), fit.outcome(), &training.target, &split.target)

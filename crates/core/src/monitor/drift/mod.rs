@@ -7,7 +7,9 @@ mod categories;
 mod column;
 mod compare;
 mod numbers;
+mod ordered;
 mod tail;
+mod traits;
 
 pub use column::{CategoryMove, ColumnDrift};
 pub use compare::drift;

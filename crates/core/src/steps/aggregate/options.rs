@@ -12,7 +12,7 @@ use crate::steps::context::NodeContext;
 use crate::steps::encoder::Encoding;
 use crate::steps::refusals::require;
 use crate::steps::state::Kernel;
-use crate::steps::step::{Step, Takes};
+use crate::steps::step::{Meaning, Step, Takes};
 use crate::steps::wiring::{Needs, Port, Scope, Signature, Wiring};
 
 /// The options.
@@ -44,6 +44,7 @@ register!(Aggregate);
 impl Step for Aggregate {
     const NAME: &'static str = "aggregate";
     const TAKES: Takes = Takes::ENCODER;
+    const MEANING: Meaning = Meaning::Options { except: &["statistics"] };
 
     type Summary = Groups;
     type State = Encoding<KeyStatistics>;

@@ -16,7 +16,7 @@ use crate::stats::Rows;
 use crate::steps::context::NodeContext;
 use crate::steps::refusals::require;
 use crate::steps::state::{Kernel, State};
-use crate::steps::step::Step;
+use crate::steps::step::{Meaning, Step};
 use crate::steps::wiring::{Port, Scope, Signature, Wiring};
 use crate::stored::Stored;
 
@@ -59,6 +59,7 @@ register!(Date);
 
 impl Step for Date {
     const NAME: &'static str = "date";
+    const MEANING: Meaning = Meaning::Options { except: &["parts", "cyclic"] };
 
     type Summary = ();
     type State = Calendar;

@@ -9,7 +9,7 @@ use crate::register;
 use crate::stats::{FoldComoments, Layout};
 use crate::steps::context::NodeContext;
 use crate::steps::refusals::{require, require_weighted_folds};
-use crate::steps::step::{Columns, Step, Takes};
+use crate::steps::step::{Columns, Meaning, Step, Takes};
 use crate::steps::wiring::{Form, Needs, Scope, Signature, Wiring};
 
 impl Lasso {
@@ -36,6 +36,7 @@ register!(Lasso);
 impl Step for Lasso {
     const NAME: &'static str = "lasso";
     const TAKES: Takes = Takes { columns: Columns::ListedOrAll, suffix: false, unseen: false };
+    const MEANING: Meaning = Meaning::Unchanged;
 
     type Summary = FoldComoments;
     type State = Selection;

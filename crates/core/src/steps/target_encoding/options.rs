@@ -13,7 +13,7 @@ use crate::steps::context::NodeContext;
 use crate::steps::encoder::Encoding;
 use crate::steps::refusals::{require, require_finite, require_weighted_folds};
 use crate::steps::state::Kernel;
-use crate::steps::step::{Step, Takes};
+use crate::steps::step::{Meaning, Step, Takes};
 use crate::steps::wiring::{Form, Needs, Order, Scope, Wiring};
 
 /// The options.
@@ -92,6 +92,7 @@ register!(Target);
 impl Step for Target {
     const NAME: &'static str = "target";
     const TAKES: Takes = Takes::ENCODER;
+    const MEANING: Meaning = Meaning::Target;
 
     type Summary = (FoldSums, Option<AllCodes>);
     type State = Encoding<TargetEncoding>;

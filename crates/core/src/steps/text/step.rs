@@ -15,7 +15,7 @@ use crate::stats::{Rows, Summary, TargetType};
 use crate::steps::context::NodeContext;
 use crate::steps::refusals::require_weighted_folds;
 use crate::steps::state::Kernel;
-use crate::steps::step::Step;
+use crate::steps::step::{Meaning, Step};
 use crate::steps::wiring::{Form, Needs, Scope, Wiring};
 
 /// The step, which has no options.
@@ -46,6 +46,7 @@ register!(Text);
 
 impl Step for Text {
     const NAME: &'static str = "text";
+    const MEANING: Meaning = Meaning::Target;
 
     type Summary = Lessons;
     type State = Predictor;

@@ -14,6 +14,7 @@ pub fn product_subjects() -> Vec<Value> {
         json!({"kind": "impute"}),
         json!({"kind": "impute", "strategy": "median"}),
         json!({"kind": "impute", "strategy": "constant", "value": 2}),
+        json!({"kind": "impute", "strategy": "most_frequent"}),
         json!({"kind": "clip", "quantiles": [0.1, 0.8]}),
         json!({"kind": "clip", "range": [0, 2]}),
         json!({"kind": "log1p"}),
@@ -40,6 +41,9 @@ pub fn product_subjects() -> Vec<Value> {
     let before_lasso =
         [json!({"kind": "impute", "columns": ["a", "b", "signal"]}), json!({"kind": "target", "columns": ["c"]})];
     let chains = [
+        json!([{"kind": "impute", "columns": ["c", "d"], "strategy": "most_frequent"}, {"kind": "target", "columns": ["c"]}, {"kind": "ordinal", "columns": ["d"], "categories": [9, 3, 2, 1, 0]}]),
+        json!([{"kind": "impute", "columns": ["c"], "strategy": "constant", "value": "none"}, {"kind": "onehot", "columns": ["c"]}]),
+        json!([{"kind": "impute", "columns": ["c"], "strategy": "most_frequent"}, {"kind": "expr", "name": "size", "sql": "length(c)"}]),
         json!([{"kind": "date", "columns": ["when"]}, {"kind": "target", "columns": ["when_weekday"]}]),
         json!([{"kind": "date", "columns": ["when"], "parts": ["day", "epoch"], "cyclic": true, "zone": "America/New_York", "format": "%d.%m.%Y"}, {"kind": "drop", "columns": ["when_day"]}]),
         json!([{"kind": "expr", "name": "a", "sql": "ln(a) / nullif(b - 1001, 0)"}, {"kind": "impute", "columns": ["a"]}]),

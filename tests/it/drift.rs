@@ -1,0 +1,54 @@
+//! Drift through the command: of a named split, of traffic, and in the report.
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::support::*;
+
+/// Draws a cell, which is a shifted one if it is told so.
+type Draw = fn(&mut Rng, bool) -> String;
+
+const COLUMNS: [(&str, Draw); 5] = [
+    ("two_values", |rng, is_shifted| (rng.u8(..2) * if is_shifted { 1 } else { 100 }).to_string()),
+    ("tail", |rng, is_shifted| {
+        let unit = if is_shifted { 0.01 } else { 1.0 };
+        if rng.u8(..30) == 0 { unit * (4.0 + normal(rng)).exp() } else { 0.0 }.to_string()
+    }),
+    ("shop", |rng, is_shifted| format!("shop {}", rng.u16(..if is_shifted { 250 } else { 700 }))),
+    ("title", |rng, is_shifted| format!("{} {}", if is_shifted { "n/a" } else { "analyst" }, rng.u32(..))),
+    ("signed", |rng, is_shifted| format!("{}-03-{:02}", if is_shifted { 1970 } else { 2026 }, rng.u8(1..29))),
+];
+
+fn rows(rng: &mut Rng, shifted: &str) -> String {
+    let row = |_| COLUMNS.map(|(name, cell)| cell(rng, name == shifted)).join(",") + "\n";
+    COLUMNS.map(|(name, _)| name).join(",") + "\n" + &(0..2000).map(row).collect::<String>()
+}
+
+#[test]
+fn each_shift_fails_the_check_and_a_second_sample_passes() {
+    let sandbox = Sandbox::new();
+    let rng = &mut Rng::with_seed(1);
+    let steps = json!([
+        {"kind": "standard", "columns": ["two_values", "tail"]},
+        {"kind": "frequency", "columns": ["shop"]},
+        {"kind": "expr", "name": "size", "sql": "length(title)"},
+        {"kind": "date", "columns": ["signed"]},
+    ]);
+    sandbox.write("spec.json", json!({"steps": steps}).to_string());
+    sandbox.write("train.csv", rows(rng, "none"));
+    for shifted in COLUMNS.map(|(name, _)| name).into_iter().chain(["none"]) {
+        sandbox.write("later.csv", rows(rng, shifted));
+        sandbox.ok(&format!("fit {shifted} train.csv --spec spec.json"));
+        sandbox.ok(&format!("observe {shifted}@1 later.csv --split later"));
+        sandbox.ok(&format!("transform {shifted}@1 later.csv -o features.csv"));
+        for split in ["later", "traffic"] {
+            let check = format!("drift {shifted}@1 --split {split} --fail-over 0.1");
+            let (_, note) = sandbox.exits(if shifted == "none" { 0 } else { 3 }, &check);
+            assert!(shifted == "none" || note.trim_end().ends_with(&format!("for \"{shifted}\"")), "{note}");
+        }
+        sandbox.ok(&format!("report {shifted}@1 -o {shifted}.html"));
+        let page = sandbox.read(&format!("{shifted}.html"));
+        assert_eq!(page.matches("class=\"psi large").count(), if shifted == "none" { 0 } else { 2 }, "{shifted}");
+        assert_mentions(&page, &["Length in bytes", "Hour of the day"]);
+    }
+}
