@@ -162,7 +162,9 @@ def test_dates_expressions_and_lookups_agree_with_one_machine(client, name, spar
     fit = fitstore.spark.fit_transform(client, name, frame, spec, keep="id")
     served = fitstore.spark.transform(client, whole.reference, frame, keep="id")
     assert fit.names == whole.names
-    assert [bits(collected(it).drop(columns="id")) for it in (fit.features, served)] == [bits(whole.features)] * 2
+    assert [bits(collected(it).drop(columns="id")) for it in (fit.features, served.features)] == [
+        bits(whole.features)
+    ] * 2
 
 
 def test_seven_partitions_agree_with_one_machine(client, name, frame):

@@ -197,28 +197,27 @@ impl<T: Pod> Evictable for SpillColumn<T> {
 #[derive(Debug, Default)]
 pub(super) struct SpillTexts {
     pub bytes: SpillColumn<u8>,
-    /// Where each row starts and ends in `bytes`. One that is missing ends before it starts.
-    pub spans: SpillColumn<[usize; 2]>,
+    /// Where each row ends in `bytes`, with every bit flipped if it is missing.
+    pub ends: SpillColumn<i64>,
 }
 
 impl SpillTexts {
     pub fn append(&mut self, texts: &Texts, spill: &Spill) -> Result<()> {
-        let before = self.bytes.rows();
-        let mut bytes = Vec::new();
-        let span = |text: Option<&str>| {
-            let start = before + bytes.len();
-            bytes.extend_from_slice(text.unwrap_or_default().as_bytes());
-            text.map_or([start + 1, start], |text| [start, start + text.len()])
-        };
-        self.spans.append(texts.iter().map(span).collect(), spill)?;
-        self.bytes.append(bytes, spill)
+        let before = self.bytes.rows() as i64;
+        let end = |(end, is_present): (i64, bool)| if is_present { before + end } else { !(before + end) };
+        self.ends.append(texts.ends().map(end).collect(), spill)?;
+        self.bytes.append(texts.joined().into(), spill)
     }
 
     pub fn get(&self, rows: Range<usize>, spill: &Spill) -> Result<Texts> {
-        let spans = self.spans.get(rows, spill)?;
-        let first = spans.first().map_or(0, |&[start, end]| start.min(end));
-        let bytes = self.bytes.get(first..spans.last().map_or(0, |&[_, end]| end), spill)?;
-        let text = str::from_utf8(&bytes).context(Reason::Damaged, "cannot read spilled text")?;
-        Ok(spans.iter().map(|&[start, end]| (start <= end).then(|| &text[start - first..end - first])).collect())
+        let end_of_first = |count: usize| {
+            let last = self.ends.get(count.saturating_sub(1)..count, spill)?;
+            Ok(last.first().map_or(0, |&end| end.max(!end)))
+        };
+        let [first, last] = [end_of_first(rows.start)?, end_of_first(rows.end)?];
+        let bytes = self.bytes.get(first as usize..last as usize, spill)?.into_owned();
+        let joined = String::from_utf8(bytes).context(Reason::Damaged, "cannot read spilled text")?;
+        let ends = self.ends.get(rows, spill)?;
+        Ok(Texts::from_joined(joined, ends.iter().map(|&end| (end.max(!end) - first, end >= 0))))
     }
 }

@@ -79,7 +79,7 @@ impl Table {
         let mut columns: Vec<&mut dyn Evictable> = Vec::new();
         columns.extend(numbers.iter_mut().chain(labels).chain(weights).map(|column| column as &mut dyn Evictable));
         columns.extend(categories.iter_mut().map(|column| column as &mut dyn Evictable));
-        columns.extend(texts.iter_mut().flat_map(|texts| [&mut texts.bytes as &mut dyn Evictable, &mut texts.spans]));
+        columns.extend(texts.iter_mut().flat_map(|texts| [&mut texts.bytes as &mut dyn Evictable, &mut texts.ends]));
         columns.extend(times.iter_mut().map(|column| column as &mut dyn Evictable));
         columns.extend(folds.iter_mut().map(|column| column as &mut dyn Evictable));
         let needed = needed + columns.iter().map(|column| column.overhead()).sum::<usize>();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, GenericStringArray, LargeStringArray, OffsetSizeTrait};
+use arrow_array::{Array, BooleanArray, GenericStringArray, LargeStringArray, OffsetSizeTrait};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::DataType;
 
@@ -32,6 +32,22 @@ impl Texts {
         Self { text: String::with_capacity(16 * rows), bounds, present: Vec::with_capacity(rows) }
     }
 
+    /// The rows of `text` that have these [`ends`](Self::ends).
+    pub(crate) fn from_joined(text: String, ends: impl Iterator<Item = (i64, bool)> + Clone) -> Self {
+        let bounds = [0].into_iter().chain(ends.clone().map(|(end, _)| end)).collect();
+        Self { text, bounds, present: ends.map(|(_, is_present)| is_present).collect() }
+    }
+
+    /// All its rows, one after another.
+    pub(crate) fn joined(&self) -> &str {
+        &self.text
+    }
+
+    /// Where each row ends in that, and whether it is present.
+    pub(crate) fn ends(&self) -> impl Iterator<Item = (i64, bool)> {
+        self.bounds[1..].iter().copied().zip(self.present.iter().copied())
+    }
+
     /// How many rows there are.
     #[inline]
     pub fn rows(&self) -> usize {
@@ -51,8 +67,9 @@ impl Texts {
 
     /// Whether any row is a number with a leading zero, such as `020`, which would not survive being read as one.
     pub fn has_leading_zeros(&self) -> bool {
-        let may_be_number = |text: &&str| !text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic);
-        self.iter().flatten().filter(may_be_number).map(str::trim).any(|text| {
+        let may_be_number =
+            |&row: &usize| !self.text.as_bytes().get(self.bounds[row] as usize).is_some_and(u8::is_ascii_alphabetic);
+        (0..self.rows()).filter(may_be_number).filter_map(|row| self.get(row)).map(str::trim).any(|text| {
             matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..])
                 && fast_float2::parse::<f64, _>(text).is_ok()
         })
@@ -123,12 +140,24 @@ pub fn read_texts(array: &dyn Array, missing: &Missing) -> Result<Texts> {
     Ok(match array.data_type() {
         DataType::Utf8 => from_strings(array.as_string::<i32>(), array, missing),
         DataType::Utf8View => unless_missing(array.as_string_view().iter(), array, missing),
-        DataType::Boolean => {
-            let spell = |truth: Option<bool>| truth.map(|truth| ["false", "true"][usize::from(truth)]);
-            unless_missing(array.as_boolean().iter().map(spell), array, missing)
-        }
+        DataType::Boolean if !missing.has_markers() => from_truths(array.as_boolean()),
         _ => from_strings(spell_any_size(array)?.as_string::<i64>(), array, missing),
     })
+}
+
+/// Writes five bytes for each truth and keeps as many as it has, since a branch would miss half the time.
+fn from_truths(truths: &BooleanArray) -> Texts {
+    let present: Vec<bool> = (0..truths.len()).map(|row| truths.is_valid(row)).collect();
+    let mut bytes = vec![0; 5 * truths.len()];
+    let mut end = 0;
+    let write = |(truth, &is_present): (bool, &bool)| {
+        bytes[end..end + 5].copy_from_slice([b"false", b"true "][usize::from(truth)]);
+        end += (5 - usize::from(truth)) * usize::from(is_present);
+        end as i64
+    };
+    let bounds = [0].into_iter().chain(truths.values().iter().zip(&present).map(write)).collect();
+    bytes.truncate(end);
+    Texts { text: String::from_utf8(bytes).expect("the words are ASCII"), bounds, present }
 }
 
 /// The `strings` that the cells of `array` spell. They are copied all at once, unless a missing one has

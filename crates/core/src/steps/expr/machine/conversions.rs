@@ -30,10 +30,16 @@ pub fn read_number(text: &str) -> Option<f64> {
 /// A word for true or false, or a number, of which only zero is false.
 #[inline]
 pub fn read_truth(text: &str) -> Option<bool> {
+    // Typed truths are all spelled so, and are told apart without a branch.
+    if let (Some(first), Some(last)) = (text.as_bytes().first_chunk(), text.as_bytes().last_chunk()) {
+        let is_true = (text.len() == 4) & (first == b"true");
+        if is_true | ((text.len() == 5) & (first == b"fals") & (last == b"alse")) {
+            return Some(is_true);
+        }
+    }
     let is_among = |words: [&str; 4]| words.iter().any(|word| text.trim().eq_ignore_ascii_case(word));
     match text {
-        "true" | "1" => Some(true),
-        "false" | "0" => Some(false),
+        "0" | "1" => Some(text == "1"),
         _ if is_among(["true", "t", "yes", "y"]) => Some(true),
         _ if is_among(["false", "f", "no", "n"]) => Some(false),
         _ => read_number(text).map(|number| number != 0.0),

@@ -55,15 +55,19 @@ fn cut(text: &str, span: impl FnOnce(i64) -> Range<i64>) -> &str {
 /// The part at `position` between the `separator`s, where 1 is the first and −1 the last. With no
 /// separator, each character is a part.
 pub fn split_part<'t>(text: &'t str, separator: &str, position: i64) -> &'t str {
-    fn pick<'t>(mut parts: impl Iterator<Item = &'t str> + Clone, position: i64) -> &'t str {
-        let place = if position < 0 { parts.clone().count() as i64 + position } else { position - 1 };
-        usize::try_from(place).ok().and_then(|place| parts.nth(place)).unwrap_or_default()
+    fn pick(mut sizes: impl Iterator<Item = usize> + Clone, gap: usize, position: i64) -> Option<Range<usize>> {
+        let place = if position < 0 { sizes.clone().count() as i64 + position } else { position - 1 };
+        let start: usize = sizes.by_ref().take(place.try_into().ok()?).map(|size| size + gap).sum();
+        Some(start..start + sizes.next()?)
     }
     match *separator.as_bytes() {
         [] => substring(text, position, Some(1)),
         // In short text, a plain loop is over before a search has begun.
-        [only] => pick(text.split(|char| char == char::from(only)), position),
-        _ => pick(text.split(separator), position),
+        [only] => {
+            let parts = text.as_bytes().split(|&byte| byte == only);
+            pick(parts.map(<[u8]>::len), 1, position).map_or("", |part| &text[part])
+        }
+        _ => pick(text.split(separator).map(str::len), separator.len(), position).map_or("", |part| &text[part]),
     }
 }
 
