@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,8 +33,11 @@ EXPRESSIONS = {
     "length(split_part(email, '@', 1))": pl.col("email").str.split_exact("@", 1).struct[0].str.len_chars(),
     "date_diff('day', signed, seen)": (pl.col("seen").dt.date() - pl.col("signed").dt.date()).dt.total_days(),
 }
-SPEC = {"steps": [{"kind": "expr", "name": f"e{place}", "sql": sql} for place, sql in enumerate(EXPRESSIONS)]}
-COLUMNS = [column.cast(pl.Float64).alias(f"e{place}") for place, column in enumerate(EXPRESSIONS.values())]
+ARITHMETIC = dict(list(EXPRESSIONS.items())[:5])
+
+
+def spec_of(expressions: Iterable[str]) -> dict[str, Any]:
+    return {"steps": [{"kind": "expr", "name": f"e{place}", "sql": sql} for place, sql in enumerate(expressions)]}
 
 
 def customers(rows: int) -> pl.DataFrame:
@@ -62,36 +66,46 @@ def customers_file(rows: int = TRAINING_ROWS) -> Path:
     return cached(f"customers-{rows}.parquet", lambda path: customers(rows).write_parquet(path))
 
 
-def results() -> Iterator[Result]:
+def fit_file(source: Path, expressions: Iterable[str], directory: Path) -> tuple[float, float]:
+    """Runs `fitstore fit -o`, and returns its seconds and megabytes."""
+    spec = spec_file(directory, spec_of(expressions))
+    rest = ["--alias", "default", "-o", directory / "features.parquet", "--store", directory / "store"]
+    return run(fitstore("fit", "clicks", source, "--spec", spec, *rest))
+
+
+def beside_polars(name: str, expressions: dict[str, pl.Expr], target: float | None) -> Iterator[Result]:
     source = customers_file()
     frame = pl.read_parquet(source)
+    columns = [column.cast(pl.Float64) for column in expressions.values()]
+    columns = [column.alias(f"e{place}") for place, column in enumerate(columns)]
 
     def peer(rows: int, calls: int) -> float:
-        some = frame.head(rows)
-        return statistics.median(seconds(partial(some.select, COLUMNS)) for _ in range(calls))
+        return statistics.median(seconds(partial(frame.head(rows).select, columns)) for _ in range(calls))
 
     with scratch() as directory:
         store = directory / "store"
-        output = directory / "features.parquet"
-        spec = spec_file(directory, SPEC)
-
-        def fit(path: Path) -> tuple[float, float]:
-            rest = ["--alias", "default", "--force", "-o", output, "--store", store]
-            return run(fitstore("fit", "clicks", path, "--spec", spec, *rest))
-
-        tenfold = fit(customers_file(10 * TRAINING_ROWS))
-        once = fit(source)
-        agree(output, frame.select(COLUMNS))
+        fit_file(source, expressions, directory)
+        agree(directory / "features.parquet", frame.select(columns))
 
         def transform(rows: int) -> float:
             return float(native("transform", source, rows, store)) / 1e6
 
-        sides = {"ours": partial(transform, TRAINING_ROWS), "peer": partial(peer, TRAINING_ROWS, 7)}
-        times = take_turns({**sides, "fit": partial(native, "fit", source, spec, store)}, rounds=3)
-        yield Result("Ten expressions, 1M rows in process", PEER, times["ours"], times["peer"], "s", 1.0)
-        yield Result("Ten expressions, fit with output, in memory", PEER, times["fit"], times["peer"], "s", 1.0)
+        fit = partial(native, "fit", source, spec_file(directory, spec_of(expressions)), store)
+        sides = {"ours": partial(transform, TRAINING_ROWS), "fit": fit, "peer": partial(peer, TRAINING_ROWS, 7)}
+        times = take_turns(sides, rounds=3)
+        yield Result(f"{name}, 1M rows in process", PEER, times["ours"], times["peer"], "s", target)
+        yield Result(f"{name}, fit with output, in memory", PEER, times["fit"], times["peer"], "s", target)
         times = take_turns({"ours": partial(transform, 1), "peer": partial(peer, 1, 200)}, rounds=3)
-        yield Result("Ten expressions, 1 row in process", PEER, 1e6 * times["ours"], 1e6 * times["peer"], "µs", None)
-        for figure, unit in enumerate(("s", "MB")):
-            job = "Ten expressions, 10M rows, Parquet to Parquet"
-            yield Result(job, "12 × its own 1M rows", tenfold[figure], 12 * once[figure], unit, 1.0)
+        yield Result(f"{name}, 1 row in process", PEER, 1e6 * times["ours"], 1e6 * times["peer"], "µs", None)
+
+
+def results() -> Iterator[Result]:
+    yield from beside_polars("Ten expressions", EXPRESSIONS, 1.0)
+    yield from beside_polars("The five on numbers alone", ARITHMETIC, None)
+    costs = []
+    for rows in (TRAINING_ROWS, 10 * TRAINING_ROWS):
+        with scratch() as directory:
+            costs.append(fit_file(customers_file(rows), EXPRESSIONS, directory))
+    for once, tenfold, unit in zip(*costs, ("s", "MB"), strict=True):
+        job = "Ten expressions, 10M rows, Parquet to Parquet"
+        yield Result(job, "12 × its own 1M rows", tenfold, 12 * once, unit, 1.0)

@@ -94,6 +94,11 @@ impl GraphBuilder {
                 self.graph.features.push(feature.clone());
             }
         }
+        if self.graph.features.is_empty() {
+            return Err(Reason::CannotFit
+                .because("no feature is left after `lasso` and `drop`")
+                .remedy("Put `drop` before `lasso`"));
+        }
         limits::COLUMNS.check(self.graph.features.len())
     }
 

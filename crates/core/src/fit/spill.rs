@@ -211,8 +211,8 @@ impl SpillTexts {
 
     pub fn get(&self, rows: Range<usize>, spill: &Spill) -> Result<Texts> {
         let end_of_first = |count: usize| {
-            let last = self.ends.get(count.saturating_sub(1)..count, spill)?;
-            Ok(last.first().map_or(0, |&end| end.max(!end)))
+            let last = self.ends.get(count.saturating_sub(1)..count, spill);
+            last.map(|last| last.first().map_or(0, |&end| end.max(!end)))
         };
         let [first, last] = [end_of_first(rows.start)?, end_of_first(rows.end)?];
         let bytes = self.bytes.get(first as usize..last as usize, spill)?.into_owned();

@@ -144,4 +144,8 @@ fn dropping_an_unknown_name_or_every_feature_is_refused() {
     assert_mentions(&fit_error(&dropping("d"), &rows), &["step 2 (drop)", "\"d\"", "no earlier step"]);
     assert_mentions(&fit_error(&dropping("c=a"), &rows), &["one of several features"]);
     assert_mentions(&fit_error(&dropping("c"), &rows), &["every feature is dropped"]);
+
+    let rows = table([("a", floats([1.0, 2.0, 3.0])), ("b", floats([1.0; 3])), ("y", floats([1.0, 2.0, 3.0]))]);
+    let steps = json!([{"kind": "lasso", "columns": ["a", "b"], "alpha": 0.1}, {"kind": "drop", "columns": ["a"]}]);
+    assert_mentions(&fit_error(&supervised("continuous", steps), &rows), &["no feature is left"]);
 }
