@@ -16,7 +16,8 @@ const HOURS_A_WEEK: usize = 7 * 24;
 const YEAR_SECONDS: i64 = 31_556_952;
 /// Years further than this from 1970 share the end bins.
 const FURTHEST_YEARS: i64 = 200;
-const LENGTH_TIERS: usize = 96;
+/// The last is for all text of about 55,000 bytes or more.
+const LENGTH_TIERS: usize = u64::BITS as usize;
 
 /// A column of text. The rows that it does not count were missing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -63,8 +64,8 @@ impl TextTraits {
             let picked = (XxHash3_64::oneshot(text) % text.len() as u64) as usize;
             let start = text[..picked].iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1);
             let word = text[start..].split(u8::is_ascii_whitespace).next().unwrap_or_default();
-            let tier = (text.len() as u128).saturating_pow(4).ilog2();
-            self.lengths.add([tier.min(LENGTH_TIERS as Code - 1)]);
+            let tier = (text.len() as u64).saturating_pow(4).ilog2();
+            self.lengths.add([tier]);
             self.words.add([(XxHash3_64::oneshot_with_seed(1, word) % 256) as Code]);
             self.bytes.add([text[picked].into()]);
         }
@@ -73,6 +74,9 @@ impl TextTraits {
 
 /// Whether `text` starts as 2026-03-31, 3/31/26 or 31.03.2026 does.
 fn starts_with_date(text: &str) -> bool {
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
+        return false;
+    }
     let digits = |part: &str| part.bytes().take_while(u8::is_ascii_digit).count();
     let mut parts = text.get(..text.len().min(10)).unwrap_or_default().splitn(3, ['-', '/', '.']);
     let (Some(first), Some(second), Some(third)) = (parts.next(), parts.next(), parts.next()) else { return false };
