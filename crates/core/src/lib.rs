@@ -35,3 +35,5 @@ pub mod fit;
 pub mod artifact;
 
 pub mod monitor;
+
+pub mod update;

@@ -42,6 +42,10 @@ pub const PATTERN_BYTES: Limit = Limit { most: 1024, unit: "bytes (1 KiB) a patt
 pub const COMPILED_PATTERN_BYTES: Limit = Limit { most: 1 << 20, unit: "bytes (1 MiB) a compiled pattern" };
 /// The result of `||`.
 pub const BUILT_TEXT_BYTES: Limit = Limit { most: 64 << 10, unit: "bytes (64 KiB) a text that `||` builds" };
+/// The length of a window, of `hold` and of `label_delay`.
+pub const PERIODS: Limit = Limit { most: 100_000, unit: "periods" };
+/// The windows in one step's `over`.
+pub const WINDOWS: Limit = Limit { most: 32, unit: "windows a step" };
 /// A request id.
 pub const REQUEST_ID_BYTES: Limit = Limit { most: 256, unit: "bytes a request id" };
 /// A version's source and labels together.

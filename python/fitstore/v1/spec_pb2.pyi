@@ -25,6 +25,7 @@ class Spec(google.protobuf.message.Message):
     TARGET_FIELD_NUMBER: builtins.int
     FOLDS_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
+    TIME_FIELD_NUMBER: builtins.int
     @property
     def missing(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """More spellings of missing, for every column."""
@@ -41,6 +42,10 @@ class Spec(google.protobuf.message.Message):
     def steps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Step]:
         """The steps, in order."""
 
+    @property
+    def time(self) -> global___Time:
+        """Gives each row a time, which `target` and `aggregate` then look back from."""
+
     def __init__(
         self,
         *,
@@ -48,11 +53,49 @@ class Spec(google.protobuf.message.Message):
         target: global___Target | None = ...,
         folds: global___Folds | None = ...,
         steps: collections.abc.Iterable[global___Step] | None = ...,
+        time: global___Time | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["folds", b"folds", "target", b"target"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["folds", b"folds", "missing", b"missing", "steps", b"steps", "target", b"target"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["folds", b"folds", "target", b"target", "time", b"time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["folds", b"folds", "missing", b"missing", "steps", b"steps", "target", b"target", "time", b"time"]) -> None: ...
 
 global___Spec = Spec
+
+@typing.final
+class Time(google.protobuf.message.Message):
+    """How time is cut into periods. Durations are hours, days or weeks, such as "6h" or "7d"."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    EVERY_FIELD_NUMBER: builtins.int
+    LABEL_DELAY_FIELD_NUMBER: builtins.int
+    HOLD_FIELD_NUMBER: builtins.int
+    column: builtins.str
+    """The column that has each row's time."""
+    every: builtins.str
+    """The length of a period, from an hour to a year. "1d" by default."""
+    label_delay: builtins.str
+    """How long after a row its label is known. Needed if any step reads labels."""
+    hold: builtins.str
+    """How far back a version can serve and replace periods. By default `label_delay` and seven periods."""
+    def __init__(
+        self,
+        *,
+        column: builtins.str = ...,
+        every: builtins.str | None = ...,
+        label_delay: builtins.str | None = ...,
+        hold: builtins.str | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_every", b"_every", "_hold", b"_hold", "_label_delay", b"_label_delay", "every", b"every", "hold", b"hold", "label_delay", b"label_delay"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_every", b"_every", "_hold", b"_hold", "_label_delay", b"_label_delay", "column", b"column", "every", b"every", "hold", b"hold", "label_delay", b"label_delay"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_every", b"_every"]) -> typing.Literal["every"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_hold", b"_hold"]) -> typing.Literal["hold"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_label_delay", b"_label_delay"]) -> typing.Literal["label_delay"] | None: ...
+
+global___Time = Time
 
 @typing.final
 class Target(google.protobuf.message.Message):
@@ -174,6 +217,7 @@ class Step(google.protobuf.message.Message):
     DEFAULT_FIELD_NUMBER: builtins.int
     NAMES_FIELD_NUMBER: builtins.int
     TEXT_VALUE_FIELD_NUMBER: builtins.int
+    OVER_FIELD_NUMBER: builtins.int
     kind: builtins.str
     """"minmax", "standard", "robust", "clip", "log1p", "bins", "impute", "passthrough", "onehot",
     "ordinal", "frequency", "target", "cross", "lasso", "expr", "date", "aggregate", "text",
@@ -273,6 +317,10 @@ class Step(google.protobuf.message.Message):
     def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """lookup: a name for each number of the lists."""
 
+    @property
+    def over(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """target, aggregate, with `time`: the windows, each a duration or "all"."""
+
     def __init__(
         self,
         *,
@@ -310,9 +358,10 @@ class Step(google.protobuf.message.Message):
         default: google.protobuf.struct_pb2.Value | None = ...,
         names: collections.abc.Iterable[builtins.str] | None = ...,
         text_value: builtins.str | None = ...,
+        over: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_text_value", b"_text_value", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "center", b"center", "clip", b"clip", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "of", b"of", "order", b"order", "prior", b"prior", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "text_value", b"text_value", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_text_value", b"_text_value", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "names", b"names", "of", b"of", "order", b"order", "parts", b"parts", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "statistics", b"statistics", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "text_value", b"text_value", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_center", b"_center", "_clip", b"_clip", "_count", b"_count", "_cyclic", b"_cyclic", "_format", b"_format", "_max_categories", b"_max_categories", "_max_features", b"_max_features", "_min_count", b"_min_count", "_name", b"_name", "_of", b"_of", "_scale", b"_scale", "_scheme", b"_scheme", "_sql", b"_sql", "_standardize", b"_standardize", "_strategy", b"_strategy", "_suffix", b"_suffix", "_text_value", b"_text_value", "_unseen", b"_unseen", "_value", b"_value", "_zone", b"_zone", "alpha", b"alpha", "categories", b"categories", "center", b"center", "clip", b"clip", "columns", b"columns", "count", b"count", "cyclic", b"cyclic", "default", b"default", "format", b"format", "kind", b"kind", "max_categories", b"max_categories", "max_features", b"max_features", "min_count", b"min_count", "name", b"name", "names", b"names", "of", b"of", "order", b"order", "over", b"over", "parts", b"parts", "prior", b"prior", "quantiles", b"quantiles", "range", b"range", "scale", b"scale", "scheme", b"scheme", "smoothing", b"smoothing", "sql", b"sql", "standardize", b"standardize", "statistics", b"statistics", "strategy", b"strategy", "suffix", b"suffix", "table", b"table", "text_value", b"text_value", "unseen", b"unseen", "value", b"value", "zone", b"zone"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_center", b"_center"]) -> typing.Literal["center"] | None: ...
     @typing.overload

@@ -1,12 +1,8 @@
 //! A distribution and its parts, to and from their messages.
 
-use bytes::Bytes;
-
 use super::envelope::{Body, SPLIT};
 use super::format1;
-use super::schema::{
-    CategoriesMessage, CountsMessage, DistributionMessage, KeysMessage, NumbersMessage, TraitsMessage,
-};
+use super::schema::{CategoriesMessage, CountsMessage, DistributionMessage, NumbersMessage, TraitsMessage};
 use crate::error::Result;
 use crate::frame::Keys;
 use crate::limits;
@@ -143,28 +139,5 @@ impl Stored for Counts {
             *by_code.get_mut(code)? = integers.next()??;
         }
         Some(Self { by_code, beyond })
-    }
-}
-
-impl Stored for Keys {
-    type Message = KeysMessage;
-
-    fn to_message(&self) -> KeysMessage {
-        KeysMessage {
-            text: Bytes::copy_from_slice(self.text().as_bytes()),
-            lengths: pack_integers(self.lengths().map(|length| length as u64)),
-        }
-    }
-
-    fn from_message(KeysMessage { text, lengths }: KeysMessage) -> Option<Self> {
-        // Nearly every length takes one byte, and none takes less.
-        let mut bounds = Vec::with_capacity(lengths.len() + 1);
-        let mut end = 0usize;
-        bounds.push(end);
-        for length in unpack_integers(&lengths) {
-            end = end.checked_add(length? as usize)?;
-            bounds.push(end);
-        }
-        Self::from_bounds(String::from_utf8(text.into()).ok()?, bounds)
     }
 }

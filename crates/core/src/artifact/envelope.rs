@@ -10,6 +10,9 @@ use crate::format::Format;
 pub(super) const FIT: Format = Format { name: "fit", magic: *b"FITSTORE.FIT", number: 2 };
 pub(super) const SPLIT: Format = Format { name: "split", magic: *b"FITSTORE.DST", number: 2 };
 pub(super) const EXPORT: Format = Format { name: "export", magic: *b"FITSTORE.EXP", number: 2 };
+pub(super) const ROOT: Format = Format { name: "fit", magic: *b"FITSTORE.WIN", number: 2 };
+pub(super) const PAGE: Format = Format { name: "page", magic: *b"FITSTORE.PAG", number: 2 };
+pub(super) const BUNDLE: Format = Format { name: "fit", magic: *b"FITSTORE.ALL", number: 2 };
 
 /// The body of some stored bytes, by the reader that it needs.
 pub(super) enum Body<B> {
@@ -41,6 +44,11 @@ impl<B: Contiguous> Body<B> {
             Self::Format2(body) => M::decode(body).map_err(|cause| format.damaged(cause)),
         }
     }
+}
+
+/// The message of a `format` that began with number 2.
+pub(super) fn decode<M: Message + Default>(format: Format, bytes: Bytes) -> Result<M> {
+    Body::open(format, bytes)?.decode(format, |_| None)
 }
 
 pub(super) fn write_digest(digest: Digest) -> Bytes {

@@ -23,12 +23,13 @@ pub struct Export {
 }
 
 impl Export {
-    /// The file.
+    /// The file, for a version that was fitted or imported here, and so has all its parts in hand.
     pub fn to_bytes(&self) -> Vec<u8> {
-        Self::write(self.pipeline.clone(), self.lineage.clone(), self.artifact.digest(), self.artifact.bytes().clone())
+        let whole = self.artifact.whole().expect("a fit or an import has all its parts");
+        Self::write(self.pipeline.clone(), self.lineage.clone(), self.artifact.digest(), whole)
     }
 
-    /// The file for the stored bytes of a `fit` with this `digest`, which need not be loaded.
+    /// The file for the [bundled](super::bundle) bytes of a `fit` with this `digest`, which need not be loaded.
     pub fn write(pipeline: String, lineage: Lineage, digest: Digest, fit: impl Into<Bytes>) -> Vec<u8> {
         let Lineage { source, source_fingerprint, decimal_comma, labels, caller } = lineage;
         let digest = write_digest(digest);

@@ -38,9 +38,8 @@ fn variant_of<T: Copy>(table: &[(u32, T)], wanted: u32) -> Option<T> {
 }
 
 impl Fit {
-    /// Its bytes in today's format, which hold nothing else. For a fit that was read from bytes,
-    /// those and not these have its digest: see [`Artifact`](super::Artifact).
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// Its bytes in today's format, without any history.
+    pub(super) fn encode(&self) -> Vec<u8> {
         let mut dictionaries = self.dictionaries.iter().map(|dictionary| dictionary.as_keys().to_message());
         let input = |(kind, input): (ValueType, &Input)| InputMessage {
             input_type: number_of(&INPUT_TYPES, kind),
@@ -73,13 +72,8 @@ impl Fit {
             outcome: self.outcome.as_ref().map(Outcome::to_message),
             training: self.training.to_message(),
             descent: self.descent.as_ref().map(Descent::to_message),
+            mature: self.mature.iter().flat_map(|periods| [periods.start, periods.end]).collect(),
         })
-    }
-
-    /// Reads the bytes of any format. A fit that needs a later release is refused with
-    /// [`Reason::NewerFormat`], and the message names what it needs.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(bytes)
     }
 
     pub(super) fn decode(bytes: impl Contiguous) -> Result<Self> {
@@ -133,6 +127,8 @@ fn assemble(spec: Spec, message: FitMessage) -> Option<Fit> {
     let descent = optional::<Descent>(message.descent)?;
     let mut used = descent.iter().flat_map(|descent| &descent.splits);
     used.all(|split| split.distribution.is_split_of(&training)).then_some(Fit {
+        mature: message.mature.first_chunk().map(|&[start, end]| start..end),
+        history: None,
         cell_rules: requirements::cell_rules(message.cell_rules)?,
         outcome: optional(message.outcome)?,
         training: Arc::new(training),

@@ -13,10 +13,14 @@ mod export;
 mod fit;
 mod format1;
 mod lineage;
+mod loading;
 mod requirements;
+mod root;
 mod schema;
 mod sealed;
 
 pub use export::Export;
 pub use lineage::Lineage;
+pub use loading::PartCache;
+pub use root::{Succession, bundle, parts_of};
 pub use sealed::Artifact;

@@ -12,6 +12,8 @@ use crate::transform::Fit;
 const STEP: &str = "step";
 const RULE: &str = "rule";
 const CELLS: &str = "cells";
+/// Periods, windows and their history.
+const TIME: &str = "time";
 
 /// Each version of the rules for reading cells, from 1.
 const CELL_RULES: [CellRules; 2] = [CellRules::Canonical, CellRules::Respelling];
@@ -28,7 +30,10 @@ pub(super) fn cell_rules(version: u32) -> Option<CellRules> {
 pub(super) fn of(fit: &Fit) -> Vec<RequirementMessage> {
     let steps = fit.spec.steps.iter().map(|written| written.step.kind());
     let steps = steps.map(|kind| (STEP, kind.name, kind.state_version));
-    let all: BTreeSet<_> = steps.chain([(RULE, CELLS, version_of(fit.cell_rules))]).collect();
+    let all: BTreeSet<_> = steps
+        .chain([(RULE, CELLS, version_of(fit.cell_rules))])
+        .chain(fit.spec.time.as_ref().map(|_| (RULE, TIME, 1)))
+        .collect();
     let message = |(family, name, version): (&str, &str, u32)| RequirementMessage {
         family: family.into(),
         name: name.into(),
@@ -43,6 +48,7 @@ pub(super) fn check(requirements: &[RequirementMessage]) -> Result<()> {
         let latest = match (family.as_str(), name.as_str()) {
             (STEP, name) => Kind::named(name).map(|kind| kind.state_version),
             (RULE, CELLS) => Some(CELL_RULES.len() as u32),
+            (RULE, TIME) => Some(1),
             _ => None,
         };
         let what = || format!("the {} {}", family.escape_debug(), some_of([name]));

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use crate::frame::KeysMessage;
 use crate::stats::SumsMessage;
 
 /// A fit's first field alone, which is read before anything that a later release may have changed.
@@ -54,6 +55,9 @@ pub struct FitMessage {
     pub training: DistributionMessage,
     #[prost(message, optional, tag = 9)]
     pub descent: Option<DescentMessage>,
+    /// With `[time]`: the first period to train on, and the first after those.
+    #[prost(sint32, repeated, tag = 10)]
+    pub mature: Vec<i32>,
 }
 
 /// A value in the graph.
@@ -158,17 +162,6 @@ pub struct SplitMessage {
     /// Numbered as the descent's, which stands in if this is absent.
     #[prost(uint32, optional, tag = 3)]
     pub method: Option<u32>,
-}
-
-/// Categories, in the order of their codes.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct KeysMessage {
-    /// All their text.
-    #[prost(bytes = "bytes", tag = 1)]
-    pub text: Bytes,
-    /// Packed integers: the length of each, the blank one first.
-    #[prost(bytes = "bytes", tag = 2)]
-    pub lengths: Bytes,
 }
 
 /// What is recorded of training, a named split or a window of traffic.

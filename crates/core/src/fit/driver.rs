@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::builder::{GraphBuilder, Pending};
 use super::made;
 use super::profile::Profiler;
-use super::scan::{Shown, TableScan, further_summaries};
+use super::scan::{Shown, ShownLabels, TableScan, further_summaries};
 use super::settings::Settings;
 use super::table::Table;
 use super::training_set::TrainingSet;
@@ -73,6 +73,12 @@ impl<'a> Driver<'a> {
             outcome: self.outcome,
             training: Arc::new(training),
             descent: None,
+            mature: self.table.calendar.as_ref().map(|calendar| calendar.mature.clone()),
+            history: None,
+        };
+        let fit = match &self.table.calendar {
+            Some(calendar) => self.settings.compute(|| calendar.add_history(&fit))?,
+            None => fit,
         };
         TrainingSet::new(fit, self.table).map(Some)
     }
@@ -139,7 +145,12 @@ impl<'a> Driver<'a> {
         let needs = &self.blueprint.needs[pending.task.step];
         // A step that reads labels also sees any folds, to allow for out-of-fold columns.
         let folds = needs.folds || needs.labels;
-        let shown = Shown { columns: &pending.columns, labels: needs.labels, folds, labels_as_column: false };
+        let labels = match pending.task.form {
+            _ if !needs.labels => ShownLabels::None,
+            Form::AllFeatures => ShownLabels::Mature,
+            _ => ShownLabels::Weighted,
+        };
+        let shown = Shown { columns: &pending.columns, labels, folds, labels_as_column: false };
         let scan =
             TableScan { evaluator: self.evaluator(), settings: self.settings, shown, key: format!("node {node}") };
         let step = self.blueprint.spec.step(pending.task.step);
@@ -173,6 +184,7 @@ impl<'a> Driver<'a> {
             (ValueId::Input(ValueType::Text, at), None) => Some(self.table.texts[at].bytes.rows()),
             _ => None,
         };
+        let calendar = self.table.calendar.as_ref();
         NodeContext {
             rows: self.table.all_rows,
             names: &pending.names,
@@ -185,6 +197,10 @@ impl<'a> Driver<'a> {
             refuses_unseen: self.blueprint.spec.steps[pending.task.step].common.unseen == Some(Unseen::Error),
             outcome: self.outcome.as_ref(),
             sequence: self.sequences.iter().find(|(known, _)| Some(known) == order).map(|(_, sequence)| sequence),
+            timeline: self.blueprint.spec.timeline(),
+            horizon: calendar.map(|calendar| calendar.horizon),
+            periods: calendar.map_or(1, |calendar| calendar.census.0.len()),
+            labels: calendar.map_or(0, |calendar| calendar.labels),
             cancel: self.settings.job.cancel(),
         }
     }

@@ -6,6 +6,7 @@ use arrow_array::{Array, RecordBatch};
 use rayon::prelude::*;
 
 use super::builder::GraphBuilder;
+use super::calendar::Calendar;
 use super::driver::{Driver, column_bytes};
 use super::folds::FoldDealer;
 use super::labels::{LabelReader, read_weights};
@@ -20,8 +21,8 @@ use crate::frame::ValueType::{Category, Number, Text, Time};
 use crate::frame::{
     CellRules, ColumnSet, Dictionary, Missing, header, read_categories, read_numbers, read_texts, read_times,
 };
-use crate::spec::Blueprint;
-use crate::stats::{Exchange, TargetType};
+use crate::spec::{Blueprint, Spec};
+use crate::stats::{Exchange, Outcome, PeriodCensus, TargetType};
 use crate::steps::{Order, Sequence};
 use crate::transform::Input;
 
@@ -43,6 +44,8 @@ pub struct Fitter {
     has_weight: bool,
     folds: Option<FoldDealer>,
     orders: Vec<OrderColumn>,
+    /// With `[time]`: of these rows, or of all partitions once they have agreed.
+    periods: PeriodCensus,
     /// See [`Survey::extent`].
     agreed_extent: Option<usize>,
 }
@@ -55,17 +58,20 @@ impl Fitter {
             columns.add(&name);
         }
         let builder = GraphBuilder::new(&blueprint);
-        let labels = blueprint.spec.target.as_ref().map(LabelReader::new);
-        let folds = blueprint.needs_folds().then(|| FoldDealer::new(&blueprint.spec.folds));
+        let labels = label_reader(&blueprint.spec, Dictionary::default());
+        let folds =
+            (blueprint.needs_folds() && !blueprint.folds_by_time()).then(|| FoldDealer::new(&blueprint.spec.folds));
         let mut table = Table::new(&builder.graph, &settings);
         table.labels = labels.is_some().then(SpillColumn::default);
         table.weights = blueprint.spec.weight_column().map(|_| SpillColumn::default());
+        table.periods = blueprint.spec.time.is_some().then(SpillColumn::default);
         table.folds = folds.is_some().then(SpillColumn::default);
         Self {
             missing: Missing::new(&blueprint.spec.missing),
             dictionaries: vec![Dictionary::default(); table.categories.len()],
             leading_zeros: vec![false; table.texts.len()],
             orders: OrderColumn::all(&blueprint),
+            periods: PeriodCensus::default(),
             agreed_extent: None,
             has_weight: table.weights.is_none(),
             blueprint,
@@ -91,8 +97,8 @@ impl Fitter {
             fitter.agreed_extent = Some(survey.extent());
             fitter.table.all_rows = survey.rows;
             fitter.has_weight = survey.has_weight;
-            fitter.labels =
-                fitter.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
+            fitter.labels = label_reader(&fitter.blueprint.spec, survey.classes);
+            fitter.periods = survey.periods;
             fitter.dictionaries = survey.dictionaries;
             fitter.leading_zeros = survey.leading_zeros;
         }
@@ -118,15 +124,21 @@ impl Fitter {
         let survey = self.survey()?;
         if self.table.unsettled.is_none() {
             survey.check(self.folds.is_some())?;
+            let calendar = self.table.periods.is_some().then(|| Calendar::new(&self.blueprint, survey.periods));
+            self.table.calendar = calendar.transpose()?;
         }
-        let folds = self.folds.as_ref().map_or(1, |dealer| dealer.count(&survey.folds));
+        let blocks = if self.blueprint.folds_by_time() { self.blueprint.spec.folds.count } else { 1 };
+        let folds = self.folds.as_ref().map_or(blocks, |dealer| dealer.count(&survey.folds));
         for (input, had_leading_zeros) in self.builder.graph.inputs[Text].iter_mut().zip(survey.leading_zeros) {
             input.had_leading_zeros = had_leading_zeros;
         }
         self.table.all_rows = survey.rows;
         self.table.dictionaries = survey.dictionaries.into_iter().map(Arc::new).collect();
-        let labels = self.blueprint.spec.target.as_ref().map(|target| LabelReader::resume(target, survey.classes));
+        let labels = label_reader(&self.blueprint.spec, survey.classes);
         let (outcome, class_labels) = labels.as_ref().map(LabelReader::outcome).unzip();
+        // A row that lacks its label weighs nothing.
+        let outcome = outcome
+            .map(|outcome| Outcome { is_weighted: outcome.is_weighted || self.table.periods.is_some(), ..outcome });
         self.table.class_labels = class_labels.unwrap_or_default();
         let sequences = self.sequences()?;
         let Self { blueprint, settings, builder, table, orders, .. } = self;
@@ -139,7 +151,8 @@ impl Fitter {
         let spec = &self.blueprint.spec;
         let graph = &self.builder.graph;
         let missing = &self.missing;
-        let Table { spill, rows, numbers, categories, texts, times, labels, weights, folds, .. } = &mut self.table;
+        let Table { spill, rows, numbers, categories, texts, times, labels, weights, folds, periods, .. } =
+            &mut self.table;
         let positions = self.columns.locate(&header(batch)?).map_err(|error| graph.blame_reader(spec, error))?;
         let batch = &*CellRules::LATEST.without_extensions(batch, &positions)?;
         let cells = |name: &str| -> &dyn Array { batch.column(positions[self.columns.place(name)]) };
@@ -183,6 +196,16 @@ impl Fitter {
                 self.has_weight |= read.iter().any(|&weight| weight > 0.0);
                 weights.append(read, spill)?;
             }
+            if let (Some(time), Some(periods)) = (&spec.time, periods) {
+                let times = read_times(cells(&time.column), missing, self.blueprint.time_formats().of(&time.column));
+                let read = times
+                    .and_then(|times| time.timeline.periods(&times))
+                    .map_err(|error| error.in_column(&time.column))?;
+                if self.agreed_extent.is_none() {
+                    self.periods.add(*rows, &read, &values);
+                }
+                periods.append(read, spill)?;
+            }
             labels.as_mut().map_or(Ok(()), |labels| labels.append(values, spill))
         };
         let inputs = categories.chain(numbers).chain(texts).chain(times).chain(orders).with_max_len(1);
@@ -204,6 +227,7 @@ impl Fitter {
             leading_zeros: self.leading_zeros.clone(),
             classes: self.labels.as_ref().map(|reader| reader.classes().clone()).unwrap_or_default(),
             folds: self.folds.as_ref().map(|dealer| dealer.census.clone()).unwrap_or_default(),
+            periods: std::mem::take(&mut self.periods),
             has_weight: self.has_weight,
         };
         match (&self.table.exchange, self.agreed_extent) {
@@ -217,10 +241,8 @@ impl Fitter {
                 });
                 self.table.unsettled = Some(Unsettled {
                     recodings,
-                    has_numbered_labels: spec
-                        .target
-                        .as_ref()
-                        .is_some_and(|target| target.kind == TargetType::Multiclass),
+                    has_numbered_labels: spec.time.is_some()
+                        || spec.target.as_ref().is_some_and(|target| target.kind == TargetType::Multiclass),
                     has_numbered_folds: self.folds.is_some() && spec.folds.column.is_some(),
                 });
                 survey
@@ -254,9 +276,15 @@ impl Fitter {
             + self.table.rows * size_of::<f64>();
         self.table.make_room(needed, 0).map_err(|error| spec.blame(first_step, error))?;
         let in_order = |(step, order): (usize, &Order)| {
-            let rows = sequence(&self.table, order, &self.orders, spec.folds.seed);
+            let rows = sequence(&self.table, order, &self.orders, spec);
             Ok((order.clone(), rows.map_err(|error| spec.blame(step, error))?))
         };
         self.settings.compute(|| orders.into_iter().map(in_order).collect())
     }
+}
+
+/// A reader of training labels that has already met these `classes`, if there is a target.
+fn label_reader(spec: &Spec, classes: Dictionary) -> Option<LabelReader> {
+    let reader = LabelReader::resume(spec.target.as_ref()?, classes);
+    Some(if spec.time.is_some() { reader.allowing_missing() } else { reader })
 }

@@ -17,17 +17,13 @@ pub(crate) struct LabelReader {
     classes: Dictionary,
     /// The classes, once training has fixed them.
     closed: Option<Respeller>,
+    allows_missing: bool,
 }
 
 impl LabelReader {
-    /// A reader of training labels.
-    pub fn new(target: &TargetSpec) -> Self {
-        Self::resume(target, Dictionary::default())
-    }
-
     /// A reader of training labels that has already met these `classes`.
     pub fn resume(target: &TargetSpec, classes: Dictionary) -> Self {
-        Self { target: target.clone(), classes, closed: None }
+        Self { target: target.clone(), classes, closed: None, allows_missing: false }
     }
 
     /// The classes met so far.
@@ -38,18 +34,38 @@ impl LabelReader {
     /// A reader of labels for a fit that had this `outcome`.
     pub fn after_training(target: &TargetSpec, outcome: &Outcome) -> Result<Self> {
         let classes = Dictionary::of(outcome.classes.iter().map(String::as_str))?;
-        Ok(Self { target: target.clone(), closed: Some(Respeller::new(classes.clone().into(), false)), classes })
+        Ok(Self {
+            target: target.clone(),
+            closed: Some(Respeller::new(classes.clone().into(), false)),
+            classes,
+            allows_missing: false,
+        })
     }
 
-    /// Each row's value if the target is continuous, and otherwise its class's code.
+    /// The same, where a row may lack its label.
+    pub fn allowing_missing(self) -> Self {
+        Self { allows_missing: true, ..self }
+    }
+
+    /// Each row's label as the steps see it, once training has fixed the classes. Missing is NaN.
+    pub fn read_labels(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
+        let mut labels = self.read(array, missing)?;
+        let (_, by_code) = self.outcome();
+        if !by_code.is_empty() {
+            labels.iter_mut().filter(|label| !label.is_nan()).for_each(|label| *label = by_code[*label as usize]);
+        }
+        Ok(labels)
+    }
+
+    /// Each row's value if the target is continuous, and otherwise its class's code. Missing is NaN.
     pub fn read(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
         let labels = match self.target.kind {
-            TargetType::Continuous => {
-                read_numbers(array, missing).and_then(|values| match values.iter().position(|y| y.is_nan()) {
+            TargetType::Continuous => read_numbers(array, missing).and_then(|values| {
+                match values.iter().position(|y| y.is_nan() && !self.allows_missing) {
                     Some(row) => Err(missing_label(row)),
                     None => Ok(values),
-                })
-            }
+                }
+            }),
             TargetType::Binary | TargetType::Multiclass => self.read_classes(array, missing),
         };
         labels.map_err(|error| error.in_column(&self.target.column))
@@ -77,17 +93,18 @@ impl LabelReader {
 
     fn read_classes(&mut self, array: &dyn Array, missing: &Missing) -> Result<Vec<f64>> {
         let mut next = self.classes.size() as Code;
-        let reader = CategoryReader { rules: CellRules::LATEST, missing, respeller: self.closed.as_ref() };
+        let reader =
+            CategoryReader { rules: CellRules::LATEST, missing, respeller: self.closed.as_ref(), later_keys: None };
         let codes = reader.read(array, &mut &mut self.classes)?.codes;
         for (row, &code) in codes.iter().enumerate() {
-            if code == MISSING {
+            if code == MISSING && !self.allows_missing {
                 return Err(missing_label(row));
             } else if code == next {
                 self.check_new_class(code as usize).map_err(|error| error.at_row(row))?;
                 next += 1;
             }
         }
-        Ok(codes.into_iter().map(f64::from).collect())
+        Ok(codes.into_iter().map(|code| if code == MISSING { f64::NAN } else { code.into() }).collect())
     }
 
     /// Checks the class that is the `count`th to appear.
@@ -118,6 +135,15 @@ impl LabelReader {
             ),
             _ => limits::CLASSES.check(count).map_err(|error| error.remedy("For numbers, use `type = \"continuous\"`")),
         }
+    }
+}
+
+/// Gives each row whose label is NaN a weight of 0, and a label that a sum can take. `weights` may start empty.
+pub(crate) fn leave_out_unlabelled(labels: &mut [f64], weights: &mut Vec<f64>) {
+    weights.resize(labels.len(), 1.0);
+    for (label, weight) in labels.iter_mut().zip(weights).filter(|(label, _)| label.is_nan()) {
+        *label = 0.0;
+        *weight = 0.0;
     }
 }
 

@@ -2,6 +2,7 @@
 //! steps pass by pass. [`rounds`] does the same for rows that are spread over many processes.
 
 mod builder;
+mod calendar;
 mod driver;
 mod fitter;
 mod folds;
@@ -19,7 +20,7 @@ mod training_set;
 
 pub use fitter::Fitter;
 pub use folds::ROW_HASH;
-pub(crate) use labels::{LabelReader, read_weights};
+pub(crate) use labels::{LabelReader, leave_out_unlabelled, read_weights};
 pub(crate) use scan::BLOCK_ROWS;
 pub use settings::Settings;
 pub(crate) use spill::{Evictable, Spill, SpillColumn};

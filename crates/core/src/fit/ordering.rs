@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::table::Table;
 use crate::error::{Context, Reason, Result};
-use crate::frame::{Missing, OrderKey, OrderReader};
-use crate::spec::Blueprint;
+use crate::frame::{Missing, OrderKey, OrderReader, earlier_by};
+use crate::spec::{Blueprint, Spec};
 use crate::steps::{Order, Sequence};
 use crate::transform::Input;
 
@@ -40,21 +40,26 @@ impl OrderColumn {
     }
 }
 
-/// The rows of `table` in this `order`. A shuffle is drawn from `seed`.
-pub(super) fn sequence(table: &Table, order: &Order, columns: &[OrderColumn], seed: u64) -> Result<Sequence> {
+/// The rows of `table` in this `order`. A shuffle is drawn from the folds' seed.
+pub(super) fn sequence(table: &Table, order: &Order, columns: &[OrderColumn], spec: &Spec) -> Result<Sequence> {
     let count = u32::try_from(table.rows).context(Reason::LimitExceeded, "over 2^32 rows cannot be put in order")?;
     let mut rows: Vec<u32> = (0..count).collect();
     let column = columns.iter().find(|column| matches!(order, Order::Column(name) if *name == column.input.name));
-    let ties = column.map(|OrderColumn { keys, .. }| {
+    let known = column.map(|OrderColumn { keys, .. }| {
         rows.par_sort_by_key(|&row| keys[row as usize]);
-        let tied = rows.windows(2).map(|pair| keys[pair[0] as usize] == keys[pair[1] as usize]);
-        [false].into_iter().chain(tied).collect()
+        let delay = spec.timeline().map(|timeline| timeline.length(timeline.label_delay));
+        let mut known = 0;
+        let known_before = |&row: &u32| {
+            let time = delay.map_or(keys[row as usize], |delay| earlier_by(keys[row as usize], delay));
+            known += rows[known..].iter().take_while(|&&earlier| keys[earlier as usize] < time).count();
+            known as u32
+        };
+        rows.iter().map(known_before).collect()
     });
     if *order == Order::Shuffle {
-        fastrand::Rng::with_seed(seed).shuffle(&mut rows);
+        fastrand::Rng::with_seed(spec.folds.seed).shuffle(&mut rows);
     }
     let in_order = |values: &[f64]| rows.iter().take(values.len()).map(|&row| values[row as usize]).collect();
-    let labels = in_order(&table.labels(0..table.rows)?);
-    let weights = in_order(&table.weights(0..table.rows)?);
-    Ok(Sequence { rows, labels, weights, ties })
+    let [labels, weights] = table.labelled(0..table.rows, false)?.map(|values| in_order(&values));
+    Ok(Sequence { rows, labels, weights, known })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::scan::{Shown, TableScan};
+use super::scan::{Shown, ShownLabels, TableScan};
 use super::settings::Settings;
 use super::table::Table;
 use crate::error::{Result, first_error};
@@ -100,7 +100,7 @@ impl Profiler<'_> {
     }
 
     fn target(&self, outcome: &Outcome) -> Result<Option<TargetProfile>> {
-        let shown = Shown { labels: true, ..Shown::default() };
+        let shown = Shown { labels: ShownLabels::Bare, ..Shown::default() };
         if outcome.kind == TargetType::Continuous {
             let scan = self.scan(Shown { labels_as_column: true, ..shown }, "target".into());
             return Ok(self.numbers(&scan)?.map(TargetProfile::Numbers));
@@ -166,7 +166,7 @@ struct Classes(Counts);
 
 impl Summary for Classes {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
-        self.0.add(rows.labels.iter().map(|&label| label as u32));
+        self.0.add(rows.labels.iter().filter(|label| !label.is_nan()).map(|&label| label as u32));
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Cuts the training rows into the fixed blocks that summaries read.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -33,11 +34,23 @@ pub(super) fn further_summaries(rows: usize, bytes: usize) -> usize {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Shown<'a> {
     pub columns: &'a [ValueId],
-    /// The labels, with any weights.
-    pub labels: bool,
+    pub labels: ShownLabels,
     pub folds: bool,
     /// The labels are a column of numbers too, after the others.
     pub labels_as_column: bool,
+}
+
+/// Which labels a summary is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ShownLabels {
+    #[default]
+    None,
+    /// All of them, without weights. One that is not known is NaN.
+    Bare,
+    /// All of them, with any weights.
+    Weighted,
+    /// The same, where with `[time]` only the mature rows weigh anything.
+    Mature,
 }
 
 /// Some columns of the training rows.
@@ -72,7 +85,8 @@ impl Scan for TableScan<'_> {
     fn sharing(&self) -> Sharing<'_> {
         let Table { exchange, unsettled, .. } = self.evaluator.source;
         let must_wait = |round: &Unsettled| {
-            (self.shown.labels && round.has_numbered_labels) || (self.shown.folds && round.has_numbered_folds)
+            (self.shown.labels != ShownLabels::None && round.has_numbered_labels)
+                || (self.shown.folds && round.has_numbered_folds)
         };
         match exchange {
             None => Sharing::Alone,
@@ -100,9 +114,11 @@ impl Scan for TableScan<'_> {
         let routines: Vec<Routine> = groups.map(|group| Routine::new(self.evaluator.graph, group)).collect();
         for rows in blocks.map(|block| block * size..table.rows.min((block + 1) * size)) {
             self.settings.job.cancel().check()?;
-            let labelled = if self.shown.labels { rows.clone() } else { 0..0 };
-            let labels = table.labels(labelled.clone())?;
-            let weights = table.weights(labelled)?;
+            let [labels, weights] = match self.shown.labels {
+                ShownLabels::None => Default::default(),
+                ShownLabels::Bare => [table.labels(rows.clone())?, Cow::default()],
+                shown => table.labelled(rows.clone(), shown == ShownLabels::Mature)?,
+            };
             let folds = table.folds(if self.shown.folds { rows.clone() } else { 0..0 })?;
             let groups = routines.par_iter().map(|routine| self.evaluator.columns(routine, rows.clone()));
             let mut columns: Vec<Column<'_>> = first_error(groups.collect())?.into_iter().flatten().collect();

@@ -9,6 +9,7 @@ use super::labels::LabelReader;
 use crate::error::{Error, Reason, Result, first_error};
 use crate::frame::{Code, Dictionary, Missing};
 use crate::spec::Spec;
+use crate::stats::PeriodCensus;
 
 /// The count of some rows, and the categories, classes and folds that they have.
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub(super) struct Survey {
     pub leading_zeros: Vec<bool>,
     pub classes: Dictionary,
     pub folds: FoldCensus,
+    pub periods: PeriodCensus,
     /// Whether any row has a weight above zero, or rows have no weights.
     pub has_weight: bool,
 }
@@ -28,7 +30,7 @@ pub(super) struct Survey {
 pub(super) struct Unsettled {
     /// For each category input and each part being merged, what the part's codes are here.
     pub recodings: Vec<Vec<Vec<Code>>>,
-    /// Whether labels are numbered too, so that what reads them must wait a round.
+    /// Whether labels are numbered too, or it is not yet known where they end, so that what reads them must wait a round.
     pub has_numbered_labels: bool,
     /// The same for folds.
     pub has_numbered_folds: bool,
@@ -51,6 +53,7 @@ impl Survey {
                 .map_err(Error::without_row)?;
             self.classes = reader.classes().clone();
         }
+        self.periods.merge(&other.periods);
         self.folds.merge(&other.folds)?;
         let pairs = self.dictionaries.par_iter_mut().zip(&other.dictionaries);
         first_error(pairs.map(|(ours, theirs)| ours.absorb(theirs)).collect())

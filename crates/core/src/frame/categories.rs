@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::limits;
 
 /// How one column is read.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct CategoryReader<'a> {
     /// The rules of the fit that reads it.
     pub rules: CellRules,
@@ -24,6 +24,14 @@ pub struct CategoryReader<'a> {
     pub missing: &'a Missing,
     /// The training categories, once there are any, if the rules match other spellings to them.
     pub respeller: Option<&'a Respeller>,
+    /// The keys that updates have brought, if windows read the column.
+    pub later_keys: Option<&'a dyn LaterKeys>,
+}
+
+/// Categories that a version has learned since training.
+pub trait LaterKeys: Sync {
+    /// As [`Respeller::respell`].
+    fn respell(&self, key: &str, is_typed_number: bool) -> Result<Option<&str>>;
 }
 
 /// A column of categories.
@@ -37,7 +45,9 @@ pub struct Coded {
 
 /// The codes of the cells in `array`, as training reads them.
 pub fn read_categories(array: &dyn Array, missing: &Missing, coder: &mut impl Coder) -> Result<Vec<Code>> {
-    Ok(CategoryReader { rules: CellRules::LATEST, missing, respeller: None }.read(array, coder)?.codes)
+    Ok(CategoryReader { rules: CellRules::LATEST, missing, respeller: None, later_keys: None }
+        .read(array, coder)?
+        .codes)
 }
 
 impl CategoryReader<'_> {
@@ -130,7 +140,11 @@ impl CategoryReader<'_> {
         if self.missing.is_cell(&key, is_typed_number) {
             return Ok((MISSING, false));
         }
-        match self.respeller.map_or(Ok(None), |respeller| respeller.respell(&key, is_typed_number))? {
+        let respelled = match self.respeller.map_or(Ok(None), |respeller| respeller.respell(&key, is_typed_number))? {
+            None => self.later_keys.map_or(Ok(None), |keys| keys.respell(&key, is_typed_number))?,
+            found => found,
+        };
+        match respelled {
             Some(category) => Ok((coder.code_of_canonical(category)?, true)),
             None => Ok((coder.code_of_new(&key)?, false)),
         }

@@ -16,6 +16,11 @@ pub trait Coder: Send + Sync {
     /// The code for a canonical `key` that the dictionary lacks.
     fn code_of_new(&mut self, key: &str) -> Result<Code>;
 
+    /// The new categories, if it keeps them apart from its dictionary. Their codes follow that one's.
+    fn newcomers(&self) -> Option<&Dictionary> {
+        None
+    }
+
     /// The code of any canonical `key`.
     fn code_of_canonical(&mut self, key: &str) -> Result<Code> {
         self.dictionary().find(key).map_or_else(|| self.code_of_new(key), Ok)
@@ -27,6 +32,12 @@ pub trait Coder: Send + Sync {
         limits::CATEGORY_BYTES.check(key.len())?;
         if missing.is_category(&key) { Ok(MISSING) } else { self.code_of_canonical(&key) }
     }
+}
+
+/// The category with this `code`, in a `dictionary` or among the [`newcomers`](Coder::newcomers) that follow it.
+#[inline]
+pub fn key_among<'a>(dictionary: &'a Dictionary, newcomers: Option<&'a Dictionary>, code: Code) -> Option<&'a str> {
+    dictionary.key(code).or_else(|| newcomers?.key(code - dictionary.size() as Code))
 }
 
 impl Coder for &Dictionary {

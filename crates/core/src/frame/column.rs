@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array};
 
 use super::code::Code;
+use super::coder::key_among;
 use super::dictionary::Dictionary;
 use super::texts::Texts;
 use super::time::Time;
@@ -20,8 +21,8 @@ use super::value_type::ValueType;
 pub enum Column<'a> {
     /// Missing is NaN.
     Numbers(Cow<'a, [f64]>),
-    /// Codes, and the dictionary that they belong to.
-    Categories(Cow<'a, [Code]>, &'a Dictionary),
+    /// Codes, the dictionary that they belong to, and any [newcomers](super::Coder::newcomers).
+    Categories(Cow<'a, [Code]>, &'a Dictionary, Option<&'a Dictionary>),
     /// Text.
     Texts(Cow<'a, Texts>),
     /// Times.
@@ -50,7 +51,7 @@ impl Column<'_> {
     pub fn rows(&self) -> usize {
         match self {
             Self::Numbers(numbers) => numbers.len(),
-            Self::Categories(codes, _) => codes.len(),
+            Self::Categories(codes, ..) => codes.len(),
             Self::Texts(texts) => texts.rows(),
             Self::Times(times) => times.len(),
         }
@@ -65,13 +66,14 @@ impl Column<'_> {
     /// Its categories' codes.
     #[inline]
     pub fn codes(&self) -> &[Code] {
-        if let Self::Categories(codes, _) = self { codes } else { mistyped(ValueType::Category) }
+        if let Self::Categories(codes, ..) = self { codes } else { mistyped(ValueType::Category) }
     }
 
-    /// The dictionary of its codes.
+    /// The category with this `code`, unless it is unseen and its text was not kept.
     #[inline]
-    pub fn dictionary(&self) -> &Dictionary {
-        if let Self::Categories(_, dictionary) = self { dictionary } else { mistyped(ValueType::Category) }
+    pub fn key(&self, code: Code) -> Option<&str> {
+        let Self::Categories(_, dictionary, newcomers) = self else { mistyped(ValueType::Category) };
+        key_among(dictionary, *newcomers, code)
     }
 
     /// Its text.
@@ -117,7 +119,9 @@ impl Column<'_> {
     pub(crate) fn slice(&self, rows: Range<usize>) -> Column<'_> {
         match self {
             Self::Numbers(numbers) => Column::Numbers(numbers[rows].into()),
-            Self::Categories(codes, dictionary) => Column::Categories(codes[rows].into(), dictionary),
+            Self::Categories(codes, dictionary, newcomers) => {
+                Column::Categories(codes[rows].into(), dictionary, *newcomers)
+            }
             Self::Texts(texts) if rows.len() == texts.rows() => Column::Texts(Cow::Borrowed(texts)),
             Self::Texts(texts) => {
                 let mut some = Texts::with_room(rows.len());

@@ -1,6 +1,7 @@
 //! Reads a column that puts rows in order.
 
 use arrow_array::Array;
+use jiff::SignedDuration;
 
 use super::cells::for_each_text;
 use super::missing::Missing;
@@ -64,6 +65,12 @@ impl OrderReader {
 
 fn no_time() -> Error {
     Reason::InvalidValue.because("the time is missing").remedy("Fill it in, or drop the row")
+}
+
+/// The key of the time that is so long `before` the date or timestamp with this `key`.
+pub fn earlier_by([nearest, rest]: OrderKey, before: SignedDuration) -> OrderKey {
+    let nearest = f64::from_bits(nearest.unsigned_abs()).copysign(nearest as f64);
+    from_integer(nearest as i128 + i128::from(rest) - before.as_nanos())
 }
 
 fn from_integer(value: i128) -> OrderKey {

@@ -1,5 +1,6 @@
 //! Matches a value that would be unseen to the training category that it is another spelling of.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::dictionary::Dictionary;
 use super::meaning::{Meaning, spells_missing};
 use super::pattern::Pattern;
 use super::spelling::is_integer;
-use crate::error::{Reason, Result, some_of};
+use crate::error::{Error, Reason, Result, some_of};
 
 /// Two spellings of one value are enough to refuse it, and a few more make the error clearer.
 const MOST_SPELLINGS: usize = 8;
@@ -82,12 +83,7 @@ impl Respeller {
         match spellings.next() {
             None => Ok(Some(first)),
             Some(second) if is_typed_number => {
-                let mut all: Vec<&str> = [first, second].into_iter().chain(spellings).collect();
-                all.sort_unstable();
-                Err(Reason::InvalidValue
-                    .because(format_args!("is a number, and could be any of the training categories {}", some_of(all)))
-                    .with_value(key)
-                    .remedy("Send the column as text, as it was written"))
+                Err(several_spellings(key, [first, second].into_iter().chain(spellings).collect()))
             }
             Some(_) => Ok(None),
         }
@@ -105,6 +101,14 @@ impl Respeller {
         let keys = codes.filter_map(|&code| self.dictionary.key(code));
         keys.filter(move |key| meaning_of(key, self.are_truths) == Some(meaning))
     }
+}
+
+/// The error for a typed number, `key`, that has several `spellings` among the categories.
+pub fn several_spellings(key: &str, spellings: BTreeSet<&str>) -> Error {
+    Reason::InvalidValue
+        .because(format_args!("is a number, and could be any of the categories {}", some_of(spellings)))
+        .with_value(key)
+        .remedy("Send the column as text, as it was written")
 }
 
 fn meaning_of(key: &str, are_truths: bool) -> Option<Meaning> {

@@ -204,10 +204,8 @@ impl<'a> Observer<'a> {
         }
         let UncountedRows { spill, rows, numbers, codes, labels, weights } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
-            let read =
-                reader.read(batch.column(ColumnSet::locate_one(column, &header(batch)?)?), &self.plan.missing)?;
-            let (_, class_labels) = reader.outcome();
-            labels.extend(read.into_iter().map(|y| if class_labels.is_empty() { y } else { class_labels[y as usize] }));
+            let cells = batch.column(ColumnSet::locate_one(column, &header(batch)?)?);
+            labels.extend(reader.read_labels(cells, &self.plan.missing)?);
             if let Some(name) = self.plan.fit().spec.weight_column() {
                 let position = ColumnSet::locate_one(name, &header(batch)?).map_err(|error| {
                     error.remedy("Labels need their weights. Add the column, or leave out the target")

@@ -9,7 +9,9 @@ pub(super) struct Ancestry {
     pub out_of_fold: bool,
     /// The labels.
     pub labels: bool,
-    /// Either of those, with no `bins` since. Serving then gives numbers that training never had, so
+    /// A window, or any other step whose training values are not those that serving would give.
+    pub is_unrepeatable: bool,
+    /// The labels or an out-of-fold step, with no `bins` since. Serving then gives numbers that training never had, so
     /// as categories they would all be unseen.
     pub is_ungrouped: bool,
 }
@@ -19,6 +21,7 @@ impl Ancestry {
         Self {
             out_of_fold: self.out_of_fold || other.out_of_fold,
             labels: self.labels || other.labels,
+            is_unrepeatable: self.is_unrepeatable || other.is_unrepeatable,
             is_ungrouped: self.is_ungrouped || other.is_ungrouped,
         }
     }
@@ -26,8 +29,12 @@ impl Ancestry {
     /// That of what a node writes, if this is that of what it reads.
     pub fn through(self, signature: &Signature, needs: &Needs) -> Self {
         let labels = encodes_labels(signature, needs);
-        let joined =
-            self.join(Self { out_of_fold: needs.out_of_fold, labels, is_ungrouped: labels || needs.out_of_fold });
+        let joined = self.join(Self {
+            out_of_fold: needs.out_of_fold,
+            labels,
+            is_unrepeatable: labels || needs.out_of_fold || needs.lookback.is_some(),
+            is_ungrouped: labels || needs.out_of_fold,
+        });
         Self { is_ungrouped: joined.is_ungrouped && !signature.groups, ..joined }
     }
 }

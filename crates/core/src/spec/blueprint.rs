@@ -8,11 +8,13 @@ use std::sync::OnceLock;
 
 use super::ancestry::{Ancestry, encodes_labels};
 use super::readers::Readers;
+use super::time::TimeSpec;
 use super::time_formats::TimeFormats;
 use super::written::Spec;
 use crate::error::{Error, Reason, Result};
 use crate::frame::{ValueType, loose_name};
 use crate::limits;
+use crate::stats::Cutoff;
 use crate::steps::{Columns, Form, Needs, Order, Port, Scope, Signature, Wiring};
 
 /// What a name stands for between two steps.
@@ -102,6 +104,8 @@ pub struct Blueprint {
     /// Made if a step asks what later ones read.
     readers: OnceLock<Readers>,
     time_formats: TimeFormats,
+    /// With `[time]`, what decides where the rows end.
+    pub(crate) cutoff: Cutoff,
 }
 
 impl Blueprint {
@@ -129,6 +133,7 @@ impl Blueprint {
             spellings: HashMap::new(),
             dropped: HashSet::new(),
             quantities,
+            cutoff: Cutoff::at(None),
             readers: OnceLock::new(),
         };
         for step in 0..this.spec.steps.len() {
@@ -143,6 +148,14 @@ impl Blueprint {
             });
         }
         Ok(this)
+    }
+
+    /// The same, with its rows ending where `cutoff` says. By default that is by the rows and the system's clock.
+    pub fn cut_off(self, cutoff: Cutoff) -> Result<Self> {
+        if cutoff.until.is_some() && self.spec.time.is_none() {
+            return Err(Reason::InvalidRequest.because("`until` needs a spec that has [time]"));
+        }
+        Ok(Self { cutoff, ..self })
     }
 
     /// The spec.
@@ -160,6 +173,7 @@ impl Blueprint {
     pub fn columns(&self) -> Vec<(String, ValueType)> {
         let mut columns: Vec<_> =
             self.inputs().map(|(link, _)| (self.variables[link.variable].name.clone(), link.kind)).collect();
+        columns.extend(self.spec.time.iter().map(|time| (time.column.clone(), ValueType::Time)));
         columns.extend(self.spec.target());
         columns.extend(self.spec.weight_column().map(|name| (name.to_owned(), ValueType::Number)));
         let folds = self.spec.folds.columns().filter(|_| self.needs_folds());
@@ -173,7 +187,12 @@ impl Blueprint {
 
     /// Whether the fit needs folds, and no column gives them.
     pub fn deals_folds(&self) -> bool {
-        self.needs_folds() && self.spec.folds.column.is_none() && self.spec.folds.group.is_none()
+        self.needs_folds() && self.spec.folds.columns().next().is_none() && self.spec.time.is_none()
+    }
+
+    /// Whether the fit needs folds, and they are blocks of time.
+    pub(crate) fn folds_by_time(&self) -> bool {
+        self.needs_folds() && self.spec.folds.columns().next().is_none() && self.spec.time.is_some()
     }
 
     pub(crate) fn needs_folds(&self) -> bool {
@@ -210,6 +229,7 @@ impl Blueprint {
         let Wiring { signatures, needs } = self.wiring(step)?;
         // A step reads what the earlier ones left, whatever it writes itself.
         let tasks = signatures.iter().map(|signature| self.read_all(step, signature)).collect::<Result<Vec<_>>>()?;
+        tasks.iter().filter(|_| needs.lookback.is_some()).try_for_each(|task| self.check_windows(task))?;
         for (signature, mut task) in signatures.iter().zip(tasks) {
             let replaceable: HashSet<&String> =
                 signature.reads.iter().filter(|_| signature.replaces).map(|port| &port.name).collect();
@@ -224,6 +244,20 @@ impl Blueprint {
         }
         needs.drops.iter().try_for_each(|name| self.drop_feature(name).map_err(|error| error.in_column(name)))?;
         self.needs.push(needs);
+        Ok(())
+    }
+
+    /// An update must get the same key, time and value from a row as training did.
+    fn check_windows(&self, task: &Task) -> Result<()> {
+        for link in task.columns() {
+            let Variable { name, content, ancestry, .. } = &self.variables[link.variable];
+            if ancestry.is_unrepeatable {
+                let error = invalid("it depends on labels or on another window, so no window can add it up");
+                return Err(error.in_column(name).remedy("Name a column that follows from its own row"));
+            } else if link.kind == ValueType::Time && *content != Content::Cells {
+                return Err(invalid("the column of [time] must be one of the rows' own").in_column(name));
+            }
+        }
         Ok(())
     }
 
@@ -284,6 +318,7 @@ impl Blueprint {
             columns: &columns,
             suffix: common.suffix.as_deref().unwrap_or_default(),
             target: self.spec.target.as_ref().map(|target| target.kind),
+            time: self.spec.time.as_ref().map(TimeSpec::in_scope),
             target_column: self.spec.target_column(),
             spelling_of: &|name| self.spelling_of(name),
             read_elsewhere: &|name| self.quantities.get(name).copied(),
@@ -293,6 +328,10 @@ impl Blueprint {
         })?;
         if wiring.needs.labels && self.spec.target.is_none() {
             return Err(invalid("this step needs a target").remedy("Add a [target] table with `column` and `type`"));
+        }
+        if wiring.needs.labels && self.spec.time.as_ref().is_some_and(|time| time.label_delay.is_none()) {
+            return Err(invalid("this step reads labels, so [time] needs `label_delay`")
+                .remedy("Say how long after a row its label is known, such as \"7d\", or \"0d\""));
         }
         let mut seen = HashSet::new();
         if let Some(name) = columns.iter().find(|&name| !seen.insert(name)) {

@@ -5,6 +5,7 @@ mod blueprint;
 mod readers;
 mod starter;
 mod syntax;
+mod time;
 mod time_formats;
 mod written;
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::time::TimeSpec;
 use super::written::Spec;
 use crate::frame::{ValueType, loose_name};
 use crate::steps::{Scope, Wiring};
@@ -21,6 +22,7 @@ impl Readers {
         let mut uses: HashMap<String, Vec<_>> = HashMap::new();
         for (index, written) in spec.steps.iter().enumerate() {
             let wiring = written.step.wiring(&Scope {
+                time: spec.time.as_ref().map(TimeSpec::in_scope),
                 columns: written.common.columns.as_deref().unwrap_or_default(),
                 suffix: written.common.suffix.as_deref().unwrap_or_default(),
                 target: spec.target.as_ref().map(|target| target.kind),

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::syntax::{read_json, read_toml};
+use super::time::TimeSpec;
 use crate::error::{Error, Reason, Result};
 use crate::frame::{Category, ValueType, loose_name};
 use crate::limits;
-use crate::stats::TargetType;
-use crate::steps::{AnyStep, Columns, Kind, parse_options};
+use crate::stats::{TargetType, Timeline};
+use crate::steps::{AnyStep, Columns, Kind, parse_options, windows};
 
 /// The steps to fit.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -18,6 +19,8 @@ pub struct Spec {
     pub(crate) missing: Vec<Category>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) target: Option<TargetSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time: Option<TimeSpec>,
     pub(crate) folds: FoldsSpec,
     pub(crate) steps: Vec<StepSpec>,
 }
@@ -138,14 +141,16 @@ impl Spec {
             #[serde(default)]
             missing: Vec<Category>,
             target: Option<TargetSpec>,
+            time: Option<TimeSpec>,
             #[serde(default)]
             folds: FoldsSpec,
             #[serde(default)]
             steps: Vec<Map<String, Value>>,
         }
-        let Written { missing, target, folds, steps } = parse_options(value)?;
-        let steps = steps.into_iter().enumerate().map(|(index, step)| StepSpec::parse(index, step));
-        let spec = Self { missing, target, folds, steps: steps.collect::<Result<_>>()? };
+        let Written { missing, target, time, folds, steps } = parse_options(value)?;
+        let steps = steps.into_iter().enumerate().map(|(index, step)| StepSpec::parse(index, step, time.as_ref()));
+        let steps = steps.collect::<Result<_>>()?;
+        let spec = Self { missing, target, time, folds, steps };
         spec.check()?;
         Ok(spec)
     }
@@ -158,6 +163,11 @@ impl Spec {
     /// The target's column, if there is a target.
     pub fn target_column(&self) -> Option<&str> {
         self.target.as_ref().map(|target| target.column.as_str())
+    }
+
+    /// How time is cut into periods, if it has `[time]`.
+    pub fn timeline(&self) -> Option<Timeline> {
+        self.time.as_ref().map(|time| time.timeline)
     }
 
     /// The column of the labels' weights, if they have any.
@@ -204,11 +214,20 @@ impl Spec {
 }
 
 impl StepSpec {
-    fn parse(index: usize, mut written: Map<String, Value>) -> Result<Self> {
+    fn parse(index: usize, mut written: Map<String, Value>, time: Option<&TimeSpec>) -> Result<Self> {
         let kind = written.get("kind").and_then(Value::as_str).unwrap_or("no kind").to_owned();
         let common = ["kind", "columns", "suffix", "unseen"].into_iter().filter_map(|key| written.remove_entry(key));
         let common = parse_options::<Common>(Value::Object(common.collect()));
-        let step = common.and_then(|common| Self::new(common, Kind::parse(&kind, Value::Object(written))?));
+        if let Some(time) = time.filter(|_| written.get("scheme").is_some_and(|scheme| scheme == "expanding")) {
+            written.entry("order").or_insert(json!({ "column": time.column }));
+        }
+        let step = common.and_then(|common| match windows::parse(&kind, &written, time.is_some())? {
+            Some(_) if common.unseen.is_some() => {
+                Err(Reason::InvalidSpec.because("windows take no `unseen`, since their keys come and go"))
+            }
+            Some(step) => Self::new(common, step),
+            None => Self::new(common, Kind::parse(&kind, Value::Object(written))?),
+        });
         step.map_err(|error| error.in_step(index, &kind))
     }
 

@@ -215,11 +215,12 @@ impl FoldComoments {
 impl Summary for FoldComoments {
     fn accumulate(&mut self, rows: &Rows<'_>) -> Result<()> {
         for (name, column) in self.names.iter().zip(rows.columns.iter().map(Column::numbers)) {
-            if count_where(column, f64::is_nan) > 0 {
+            let counted = || (0..column.len()).find(|&row| column[row].is_nan() && rows.weight(row) > 0.0);
+            if let Some(row) = (count_where(column, f64::is_nan) > 0).then(counted).flatten() {
                 return Err(Reason::InvalidValue
                     .because("the value is missing")
                     .in_column(name)
-                    .at_row(column.iter().take_while(|x| !x.is_nan()).count())
+                    .at_row(row)
                     .remedy("Put an `impute` step for this column before this one"));
             }
         }

@@ -1,5 +1,6 @@
 //! Mergeable summaries of columns. Each accumulates blocks of rows and merges with its own kind.
 
+mod census;
 mod clumping;
 mod comoments;
 mod counts;
@@ -19,8 +20,10 @@ mod sample;
 mod scan;
 mod stored_sums;
 mod summary;
+mod timeline;
 mod traits;
 
+pub use census::{PeriodCensus, PeriodCount};
 pub use clumping::clumping;
 pub use comoments::{Comoments, FoldComoments, Layout};
 pub use counts::Counts;
@@ -40,4 +43,5 @@ pub use sample::Sample;
 pub use scan::{Scan, Sharing, summarise, summarise_here};
 pub use stored_sums::SumsMessage;
 pub use summary::{OfColumn, Summary};
+pub use timeline::{Cutoff, Horizon, Period, Timeline};
 pub use traits::{TextTraits, TimeTraits};

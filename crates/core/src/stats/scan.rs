@@ -64,6 +64,7 @@ pub fn summarise<S: Summary>(scan: &dyn Scan, bytes: usize, start: impl Fn() -> 
                     Some(codes) => summary.merge_recoded(part, codes),
                     None => summary.merge(part),
                 }
+                summary.settle();
                 Ok(())
             })
         }
@@ -75,7 +76,9 @@ pub fn summarise<S: Summary>(scan: &dyn Scan, bytes: usize, start: impl Fn() -> 
 /// The tree of merges depends on the rows alone, so the result has the same bits on any number
 /// of threads.
 pub fn summarise_here<S: Summary>(scan: &dyn Scan, bytes: usize, start: impl Fn() -> S + Sync) -> Result<S> {
-    halve(scan, 0..scan.blocks(), scan.run_length(bytes), &start)
+    let mut summary = halve(scan, 0..scan.blocks(), scan.run_length(bytes), &start)?;
+    summary.settle();
+    Ok(summary)
 }
 
 fn halve<S: Summary>(scan: &dyn Scan, blocks: Range<usize>, run: usize, start: &(impl Fn() -> S + Sync)) -> Result<S> {

@@ -26,6 +26,9 @@ pub trait Summary: Send + Serialize + DeserializeOwned {
         self.merge(later);
     }
 
+    /// Does any work that it has put off. It is called before the summary is finished, or leaves the process.
+    fn settle(&mut self) {}
+
     /// Completes an empty summary without reading rows, if it can: because it needs nothing of
     /// them, or only the `moments` of the first column and those are known.
     fn deduce(&mut self, _moments: Option<Moments>) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::cancel::Cancel;
 use crate::frame::{Dictionary, ValueType};
-use crate::stats::Outcome;
+use crate::stats::{Horizon, Outcome, Timeline};
 
 /// What is known of a node's columns before they are read.
 #[derive(Debug, Clone)]
@@ -29,6 +29,14 @@ pub struct NodeContext<'a> {
     pub outcome: Option<&'a Outcome>,
     /// The rows in the order that the step asked for.
     pub sequence: Option<&'a Sequence>,
+    /// The spec's periods, if it has `[time]`.
+    pub timeline: Option<Timeline>,
+    /// Where the fit's knowledge ends, once that is known.
+    pub horizon: Option<Horizon>,
+    /// With `[time]`, how many periods have rows.
+    pub periods: usize,
+    /// With `[time]`, how many rows have a label that is known.
+    pub labels: u64,
     /// For a step whose `finish` is long.
     pub cancel: &'a Cancel,
 }
@@ -37,6 +45,16 @@ impl NodeContext<'_> {
     /// The target of a step that asked for labels.
     pub fn outcome(&self) -> &Outcome {
         self.outcome.expect("a spec whose steps need labels has a target")
+    }
+
+    /// The periods of a step that has windows.
+    pub fn timeline(&self) -> Timeline {
+        self.timeline.expect("a spec whose steps have windows has a time")
+    }
+
+    /// Where the windows of a step that is being finished end.
+    pub fn horizon(&self) -> Horizon {
+        self.horizon.expect("no node is finished before all the rows have been counted")
     }
 
     /// The dictionary of the column at `place`, which the step reads as categories.
@@ -54,14 +72,14 @@ pub struct Sequence {
     pub labels: Vec<f64>,
     /// Their weights, in the same order. Empty if the target has none.
     pub weights: Vec<f64>,
-    /// For a time order, whether each row has the same time as the one before.
-    pub ties: Option<Vec<bool>>,
+    /// For a time order, how many of the rows have labels that are known before each one's time.
+    pub known: Option<Vec<u32>>,
 }
 
 impl Sequence {
     /// The memory that each row takes, if it has so many `floats`: a label, and perhaps a weight.
     pub(crate) fn row_bytes(floats: usize) -> usize {
-        size_of::<u32>() + floats * size_of::<f64>() + size_of::<bool>()
+        2 * size_of::<u32>() + floats * size_of::<f64>()
     }
 
     /// How much the label at `place` counts.

@@ -55,7 +55,7 @@ impl Kernel for Joining {
     fn compute(&self, rows: &Rows<'_>, _: usize, outputs: &mut [ColumnMut<'_>]) -> Result<()> {
         let keys = outputs[0].texts();
         for row in 0..rows.columns[0].codes().len() {
-            let parts = rows.columns.iter().map(|column| column.dictionary().key(column.codes()[row]));
+            let parts = rows.columns.iter().map(|column| column.key(column.codes()[row]));
             keys.push_with(|key| join(parts, key));
         }
         Ok(())

@@ -33,6 +33,7 @@ pub mod robust;
 pub mod standard;
 pub mod target_encoding;
 pub mod text;
+pub mod windows;
 
 pub use context::{NodeContext, Sequence};
 pub use encoder::{Encoder, Encoding};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Category, ValueType};
-use crate::stats::TargetType;
+use crate::stats::{Period, TargetType, Timeline};
 
 /// What a step can see of the spec around it.
 pub struct Scope<'a> {
@@ -22,6 +22,8 @@ pub struct Scope<'a> {
     /// The type that later steps need of a name that this step writes, if any reads it. Of several,
     /// it is the one that the others can be made from.
     pub read_later: &'a dyn Fn(&str) -> Option<ValueType>,
+    /// The column and the periods of the spec's `[time]`, if it has one.
+    pub time: Option<(&'a str, Timeline)>,
     /// The type that an earlier step gave a name. `None` for a column of the batch, which can be
     /// read as any type.
     pub type_of: &'a dyn Fn(&str) -> Option<ValueType>,
@@ -139,6 +141,8 @@ pub struct Needs {
     pub folds: bool,
     /// Whether a training row's outputs come from the other folds, which later steps must allow for.
     pub out_of_fold: bool,
+    /// For a step with windows, how many periods must come before a row for them all to be full.
+    pub lookback: Option<Period>,
     /// The rows in this order, as the context's sequence.
     pub order: Option<Order>,
     /// Categories that its first column must have codes for, even if no training row has them.

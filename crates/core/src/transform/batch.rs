@@ -75,9 +75,11 @@ impl<C: Coder> Source for ReadBatch<'_, C> {
     fn column(&self, value: ValueId, rows: Range<usize>) -> Result<Column<'_>> {
         Ok(match value {
             ValueId::Input(ValueType::Number, at) => Column::Numbers(self.inputs.numbers[at][rows].into()),
-            ValueId::Input(ValueType::Category, at) => {
-                Column::Categories(self.inputs.codes[at][rows].into(), self.coders[at].dictionary())
-            }
+            ValueId::Input(ValueType::Category, at) => Column::Categories(
+                self.inputs.codes[at][rows].into(),
+                self.coders[at].dictionary(),
+                self.coders[at].newcomers(),
+            ),
             other => self.others[&other].slice(rows),
         })
     }

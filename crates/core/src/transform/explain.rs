@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::batch::ReadBatch;
 use super::graph::{NamedValue, ValueId};
+use super::lexicon::Lexicon;
 use super::plan::Plan;
 use super::routine::Routine;
 use crate::error::{Reason, Result};
-use crate::frame::{Column, Dictionary, Time, ValueType, canonical};
+use crate::frame::{Column, Time, ValueType, canonical};
 use crate::stats::Rows;
 use crate::steps::Flow;
 
@@ -63,7 +64,7 @@ impl Plan {
 struct Tracer<'a> {
     plan: &'a Plan,
     batch: &'a RecordBatch,
-    read: &'a ReadBatch<'a, &'a Dictionary>,
+    read: &'a ReadBatch<'a, Lexicon<'a>>,
     steps: Vec<StepTrace>,
     /// The outputs so far that come from several values. Each is told once, or a trace could double
     /// with every step.
@@ -131,7 +132,7 @@ impl<'a> Tracer<'a> {
             Column::Numbers(numbers) => numbers[0].into(),
             Column::Texts(texts) => texts.get(0).into(),
             Column::Times(times) => show_time(times[0]).into(),
-            Column::Categories(codes, dictionary) => match (dictionary.key(codes[0]), value) {
+            column @ Column::Categories(codes, ..) => match (column.key(codes[0]), value) {
                 (None, ValueId::Input(ValueType::Category, category)) => {
                     canonical(&self.plan.category_cell(self.batch, self.read, category, 0)?).into()
                 }

@@ -1,5 +1,6 @@
 //! The immutable result of fitting.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,9 +11,10 @@ use crate::digest::Digest;
 use crate::error::some_of;
 use crate::frame::{CellRules, Dictionary, ValueType};
 use crate::spec::Spec;
-use crate::stats::{Counts, Distribution, Outcome};
+use crate::stats::{Counts, Distribution, Outcome, Period};
 use crate::steps::State;
 use crate::steps::target_encoding::Method;
+use crate::steps::windows::History;
 
 /// A spec with everything learned for it.
 #[derive(Debug, Clone)]
@@ -25,6 +27,9 @@ pub struct Fit {
     pub(crate) outcome: Option<Outcome>,
     pub(crate) training: Arc<Distribution>,
     pub(crate) descent: Option<Descent>,
+    /// See [`Fit::mature`].
+    pub(crate) mature: Option<Range<Period>>,
+    pub(crate) history: Option<Arc<History>>,
 }
 
 /// How a re-smoothed fit came from another.
@@ -114,7 +119,25 @@ impl Fit {
                 "step {step} ({kind}), column {columns}: it varies, but these options give every training row the same feature"
             )
         };
-        self.learned().into_iter().filter(|node| node.state.flattens()).map(warning).collect()
+        let mut warnings: Vec<String> =
+            self.learned().into_iter().filter(|node| node.state.flattens()).map(warning).collect();
+        for (written, step) in self.spec.steps.iter().zip(1..).filter(|_| self.spec.time.is_some()) {
+            let kind = written.step.kind().name;
+            let scheme = &written.step.options()["scheme"];
+            if kind == "text" || scheme == "kfold" || scheme == "plain" {
+                warnings.push(format!("step {step} ({kind}) gives training rows features that have seen later labels"));
+            }
+        }
+        if self.mature.as_ref().is_some_and(Range::is_empty) {
+            warnings.push("no training row has both full windows and a label that is known".to_owned());
+        }
+        warnings
+    }
+
+    /// With `[time]`, the periods to train a model on. Earlier rows have windows that are only partly
+    /// filled, and later ones have labels that were not yet known.
+    pub fn mature(&self) -> Option<Range<Period>> {
+        self.mature.clone()
     }
 
     /// The batch's columns that are read as this `kind`, by their place in a [`Distribution`].

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::batch::ReadBatch;
 use super::fit::Fit;
 use super::graph::ValueId;
-use crate::frame::{MISSING, UNSEEN, ValueType};
+use crate::frame::{Code, Coder, MISSING, UNSEEN, ValueType};
 use crate::stats::Counts;
 
 /// The most often that rows like those of training are called unexpected.
@@ -55,13 +55,20 @@ impl MissCounter {
         Self { expected: vec![OnceLock::new(); is_counted.len()], is_counted }
     }
 
-    pub fn count<C>(&self, fit: &Fit, read: &ReadBatch<'_, C>) -> Misses {
+    pub fn count<C: Coder>(&self, fit: &Fit, read: &ReadBatch<'_, C>) -> Misses {
         let inputs = &fit.graph.inputs[ValueType::Category];
         let count_unseen = |at: usize| {
             let training = &fit.training.categories[at].counts;
             // Missing is one more category, so it too is unseen if training had none.
             let also = if training.of(MISSING) == 0 { MISSING } else { UNSEEN };
-            let rows = read.inputs.codes[at].iter().filter(|&&code| code == UNSEEN || code == also).count();
+            let codes = || read.inputs.codes[at].iter();
+            let mut rows = codes().filter(|&&code| code == UNSEEN || code == also).count();
+            // A key that an update has brought is not unseen.
+            if let Some((newcomers, history)) = read.coders[at].newcomers().zip(fit.history()) {
+                let are_new: Vec<bool> = newcomers.keys().map(|key| !history.has(at, key)).collect();
+                let places = codes().filter_map(|code| code.checked_sub(fit.dictionaries[at].size() as Code));
+                rows += places.filter(|&place| are_new[place as usize]).count();
+            }
             (rows > 0).then(|| {
                 let expected = *self.expected[at].get_or_init(|| expected_share(training));
                 let is_unexpected = is_far_over(expected, rows, read.inputs.rows);

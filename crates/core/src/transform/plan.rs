@@ -1,6 +1,7 @@
 //! The transform, compiled once for each fit.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use arrow_array::{Array, RecordBatch};
 use rayon::prelude::*;
@@ -9,18 +10,21 @@ use super::batch::{Inputs, ReadBatch};
 use super::features::{PARALLEL_CELLS, Schedule, TILE, cut};
 use super::fit::Fit;
 use super::graph::{Input, ValueId};
+use super::lexicon::{HeldKeys, Lexicon};
 use super::misses::{MissCounter, Misses};
 use super::routine::Routine;
 use super::stages::Stage;
 use crate::error::{Reason, Result, first_error};
 use crate::frame::ValueType::{Category, Number, Text, Time};
 use crate::frame::{
-    self, CategoryReader, CellRules, Coded, Coder, Column, ColumnSet, Dictionary, FeatureNames, Features, MISSING,
+    self, CategoryReader, CellRules, Coded, Coder, Column, ColumnSet, FeatureNames, Features, LaterKeys, MISSING,
     Missing, PerType, Respeller, Texts, ValueType, cell_text, header, read_categories, read_numbers, read_texts,
     read_times, refuse_typed_numbers,
 };
 use crate::spec::{TimeFormats, Unseen};
+use crate::stats::Period;
 use crate::steps::lookup::Lookup;
+use crate::steps::windows::History;
 
 /// A fit with everything that does not depend on the batch worked out. Inputs that no feature
 /// depends on are neither required nor read.
@@ -30,8 +34,10 @@ pub struct Plan {
     names: FeatureNames,
     pub(crate) missing: Missing,
     /// For each category input that is read from the batch, if the fit's rules match other spellings.
-    respellers: Vec<Option<Respeller>>,
-    misses: MissCounter,
+    respellers: Vec<Option<Arc<Respeller>>>,
+    /// For each category input, whether windows' keys come from it.
+    open: Vec<bool>,
+    misses: Arc<MissCounter>,
     time_formats: TimeFormats,
     columns: ColumnSet,
     /// The place in `columns` of each input that a batch must have.
@@ -53,6 +59,8 @@ pub struct Transformed {
     pub features: Features,
     /// The cells that were unseen or respelled.
     pub misses: Misses,
+    /// The most periods by which a row's windows ended short, because the version's history is not new enough.
+    pub stale_by: Period,
     /// What was read, for the traffic statistics.
     pub inputs: Inputs,
 }
@@ -60,11 +68,26 @@ pub struct Transformed {
 impl Plan {
     /// Compiles `fit`.
     pub fn new(fit: Fit) -> Result<Self> {
-        let graph = &fit.graph;
-        if !graph.is_sound() {
+        if !fit.graph.is_sound() {
             return Err(Reason::Damaged.because("the fit's steps do not connect"));
         }
-        let uses = graph.uses(&graph.feature_values(), |_| false);
+        let features = fit.graph.feature_values();
+        Self::compile(fit, &features, None)
+    }
+
+    /// The same fit over another `history`. All that grows with the training rows is shared.
+    pub(crate) fn with_history(&self, history: History) -> Result<Self> {
+        Self::compile(self.fit.with_history(history), &self.fit.graph.feature_values(), Some(self))
+    }
+
+    /// A plan that reads what these `values` need, and not the features.
+    pub(crate) fn for_values(&self, values: &[ValueId]) -> Result<Self> {
+        Self::compile(self.fit.clone(), values, Some(self))
+    }
+
+    fn compile(fit: Fit, wanted: &[ValueId], relative: Option<&Self>) -> Result<Self> {
+        let graph = &fit.graph;
+        let uses = graph.uses(wanted, |_| false);
         let mut columns = ColumnSet::default();
         let places: PerType<Vec<_>> = PerType::from_fn(|kind| {
             let place = |(at, input): (usize, &Input)| {
@@ -91,12 +114,14 @@ impl Plan {
         let respeller = |(at, place): (usize, &Option<usize>)| {
             let had_missing = fit.training.categories[at].counts.of(MISSING) > 0;
             let is_needed = place.is_some() && fit.cell_rules == CellRules::Respelling;
-            is_needed.then(|| Respeller::new(fit.dictionaries[at].clone(), had_missing))
+            let shared = relative.and_then(|relative| relative.respellers[at].clone());
+            shared.or_else(|| is_needed.then(|| Arc::new(Respeller::new(fit.dictionaries[at].clone(), had_missing))))
         };
         Ok(Self {
             missing: Missing::under(fit.cell_rules, &fit.spec.missing),
             respellers: places[Category].iter().enumerate().map(respeller).collect(),
-            misses: MissCounter::new(&fit),
+            open: graph.open_inputs(),
+            misses: relative.map_or_else(|| Arc::new(MissCounter::new(&fit)), |relative| relative.misses.clone()),
             others: [Text, Time].into_iter().flat_map(required).collect(),
             time_formats: TimeFormats::new(&fit.spec)?,
             schedule: Schedule::given(held),
@@ -143,7 +168,27 @@ impl Plan {
         let mut coders = self.coders();
         let read = self.read(batch, &mut coders)?;
         let features = self.features(batch, &read)?;
-        Ok(Transformed { features, misses: self.misses.count(&self.fit, &read), inputs: read.into_inputs() })
+        Ok(Transformed {
+            features,
+            misses: self.misses.count(&self.fit, &read),
+            stale_by: self.shortfall(&read),
+            inputs: read.into_inputs(),
+        })
+    }
+
+    /// See [`Transformed::stale_by`].
+    fn shortfall(&self, read: &ReadBatch<'_, Lexicon<'_>>) -> Period {
+        let Some((history, time)) = self.fit.history().zip(self.fit.spec.time.as_ref()) else { return 0 };
+        let is_time =
+            |&&(kind, at): &&(ValueType, usize)| kind == Time && self.fit.graph.inputs[Time][at].name == time.column;
+        let times = self.others.iter().find(is_time).map(|&(kind, at)| read.others[&ValueId::Input(kind, at)].times());
+        let periods = history.timeline().periods(times.unwrap_or_default()).unwrap_or_default();
+        periods.into_iter().max().map_or(0, |latest| history.shortfall(latest))
+    }
+
+    /// Whether windows' keys come from the category input at this place.
+    pub(crate) fn is_open(&self, at: usize) -> bool {
+        self.open[at]
     }
 
     /// Whether a batch must have the input at this place among those of its `kind`.
@@ -169,7 +214,10 @@ impl Plan {
             numbers.map_err(|error| blame(Number, at, error))
         };
         let read_category = |(at, coder): (usize, &mut C)| {
-            let reader = CategoryReader { rules, missing: &self.missing, respeller: self.respellers[at].as_ref() };
+            let held = self.fit.history().filter(|_| self.open[at]).map(|history| HeldKeys(history, at));
+            let later_keys = held.as_ref().map(|held| held as &dyn LaterKeys);
+            let reader =
+                CategoryReader { rules, missing: &self.missing, respeller: self.respellers[at].as_deref(), later_keys };
             let coded = cells(Category, at).map_or(Ok(Coded::default()), |cells| reader.read(cells, coder));
             coded.map_err(|error| blame(Category, at, error))
         };
@@ -225,13 +273,14 @@ impl Plan {
         Ok(texts)
     }
 
-    /// The training dictionaries, which call any other category unseen.
-    pub(super) fn coders(&self) -> Vec<&Dictionary> {
-        self.fit.dictionaries.iter().map(|dictionary| &**dictionary).collect()
+    /// A coder for each category input, which knows its training categories.
+    pub(crate) fn coders(&self) -> Vec<Lexicon<'_>> {
+        let inputs = self.fit.dictionaries.iter().zip(&self.open);
+        inputs.map(|(training, &is_open)| Lexicon { training, is_open, newcomers: None }).collect()
     }
 
     /// The features of a `batch` that has been `read`.
-    pub(super) fn features(&self, batch: &RecordBatch, read: &ReadBatch<'_, &Dictionary>) -> Result<Features> {
+    pub(super) fn features(&self, batch: &RecordBatch, read: &ReadBatch<'_, Lexicon<'_>>) -> Result<Features> {
         self.refuse_unseen(batch, read)?;
         let values = self.schedule.compute(self.fit.evaluator(read), 0..read.inputs.rows)?;
         Ok(Features::new(self.names.clone(), values))
@@ -241,7 +290,7 @@ impl Plan {
     pub(super) fn category_cell(
         &self,
         batch: &RecordBatch,
-        read: &ReadBatch<'_, &Dictionary>,
+        read: &ReadBatch<'_, Lexicon<'_>>,
         category: usize,
         row: usize,
     ) -> Result<String> {
@@ -285,7 +334,7 @@ impl Plan {
         Ok(())
     }
 
-    fn refuse_unseen(&self, batch: &RecordBatch, read: &ReadBatch<'_, &Dictionary>) -> Result<()> {
+    fn refuse_unseen(&self, batch: &RecordBatch, read: &ReadBatch<'_, Lexicon<'_>>) -> Result<()> {
         for &(node, category) in &self.strict {
             let node = &self.fit.graph.nodes[node];
             if let Some(row) = read.inputs.codes[category].iter().position(|&code| !node.state.knows(code)) {

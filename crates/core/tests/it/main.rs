@@ -24,5 +24,7 @@ mod spellings;
 mod steps;
 mod target;
 mod text;
+mod updates;
 mod values;
 mod weights;
+mod windows;

@@ -8,6 +8,7 @@ use fitstore_core::digest::Digest;
 use fitstore_core::error::{Reason, Result};
 use fitstore_core::frame::{Code, ColumnSet, Dictionary, Features, Missing, header, read_categories};
 use fitstore_core::limits;
+use fitstore_core::stats::Period;
 use fitstore_core::transform::{Misses, Plan, Transformed};
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -54,6 +55,8 @@ pub struct Served {
     pub features: Features,
     /// The cells that were unseen or respelled.
     pub misses: Misses,
+    /// See [`Transformed::stale_by`].
+    pub stale_by: Period,
 }
 
 impl Session {
@@ -110,7 +113,7 @@ impl Session {
         let record = &self.version.record;
         let _span = tracing::debug_span!("transform", request_id = self.call.request_id, version = %record).entered();
         let numbered = |error: fitstore_core::error::Error| error.after_rows(self.rows);
-        let Transformed { features, misses, inputs } = plan.transform(batch).map_err(numbered)?;
+        let Transformed { features, misses, stale_by, inputs } = plan.transform(batch).map_err(numbered)?;
         let entities = self.entities(batch, &features).map_err(numbered)?;
         let time = Timestamp::now();
         self.traffic.versions.store.journal.append(Record {
@@ -135,7 +138,7 @@ impl Session {
         self.rows += features.rows();
         self.version.rows_served.fetch_add(features.rows() as u64, Relaxed);
         tracing::debug!(rows = features.rows(), "answered");
-        Ok(Served { features, misses })
+        Ok(Served { features, misses, stale_by })
     }
 
     fn entities(&self, batch: &RecordBatch, features: &Features) -> Result<Option<Entities>> {

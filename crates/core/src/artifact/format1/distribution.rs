@@ -2,7 +2,8 @@
 
 use super::cursor::Unread;
 use crate::artifact::envelope::Contiguous;
-use crate::artifact::schema::{CategoriesMessage, CountsMessage, DistributionMessage, KeysMessage, NumbersMessage};
+use crate::artifact::schema::{CategoriesMessage, CountsMessage, DistributionMessage, NumbersMessage};
+use crate::frame::KeysMessage;
 use crate::stats::SumsMessage;
 
 pub(in crate::artifact) fn split(body: impl Contiguous) -> Option<DistributionMessage> {

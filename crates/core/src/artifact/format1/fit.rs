@@ -87,6 +87,7 @@ pub(in crate::artifact) fn fit(body: impl Contiguous) -> Option<FitMessage> {
         inputs.push(InputMessage { made_from, dictionary: Some(dictionary), ..category });
     }
     Some(FitMessage {
+        mature: Vec::new(),
         requires: Vec::new(),
         spec,
         cell_rules: FIRST_VERSION,

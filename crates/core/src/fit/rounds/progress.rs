@@ -14,7 +14,7 @@ use crate::fit::survey::changed_rows;
 use crate::fit::training_set::TrainingSet;
 use crate::format::Format;
 use crate::spec::{Blueprint, Spec};
-use crate::stats::{Exchange, Summaries};
+use crate::stats::{Cutoff, Exchange, Summaries};
 
 const PROGRESS: Format = Format { name: "job", magic: *b"FITSTORE.JOB", number: 2 };
 /// Summaries are not stored, and their layout changes freely, so a job must use one release.
@@ -25,6 +25,8 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 pub struct Progress {
     release: String,
     spec: String,
+    /// Fixed at the start, so that every process ends the rows at the same period.
+    cutoff: Cutoff,
     /// That of the first round, which every later one must repeat.
     tally: Option<Tally>,
     known: Summaries,
@@ -65,6 +67,7 @@ impl Progress {
         Ok(Self {
             release: RELEASE.to_owned(),
             spec: blueprint.spec.to_json().to_string(),
+            cutoff: blueprint.cutoff,
             tally: None,
             known: Summaries::new(),
         })
@@ -144,7 +147,11 @@ impl Progress {
         settings: Settings,
     ) -> Result<Replayed> {
         let exchange = Arc::new(Exchange::new(self.known.clone(), parts));
-        let mut fitter = Fitter::in_exchange(Blueprint::new(Spec::parse(&self.spec)?)?, settings, exchange.clone())?;
+        let mut fitter = Fitter::in_exchange(
+            Blueprint::new(Spec::parse(&self.spec)?)?.cut_off(self.cutoff)?,
+            settings,
+            exchange.clone(),
+        )?;
         batches.try_for_each(|batch| fitter.push(&batch?))?;
         Ok(match fitter.finish_round()? {
             Some(rows) => Replayed::Whole(rows.into()),

@@ -9,3 +9,4 @@ mod statistic;
 mod tables;
 
 pub use options::Aggregate;
+pub(super) use statistic::{Statistic, Totals};

@@ -39,6 +39,12 @@ impl From<WrittenAggregate> for Aggregate {
     }
 }
 
+impl Aggregate {
+    pub(in crate::steps) fn statistics(&self) -> &[Statistic] {
+        &self.statistics
+    }
+}
+
 register!(Aggregate);
 
 impl Step for Aggregate {

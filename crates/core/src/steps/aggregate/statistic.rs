@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// One thing to say of a key's values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Statistic {
+pub enum Statistic {
     Count,
     Sum,
     Mean,
@@ -45,7 +45,7 @@ impl Statistic {
 
 /// The count, sum and spread of the values of some rows.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Totals {
+pub struct Totals {
     /// How many rows there are, with a value or not.
     pub rows: u64,
     /// How many have a value.
@@ -60,6 +60,23 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    /// How many floats [`to_cell`](Self::to_cell) gives, and how many of them no order of the rows changes.
+    pub const CELL: usize = 5;
+    pub const CELL_WITHOUT_ORDER: usize = 3;
+
+    /// As floats, which leave out the rows that have no value.
+    #[inline]
+    pub fn to_cell(self) -> [f64; Self::CELL] {
+        [self.count as f64, self.sum, self.spread, self.origin, self.offset]
+    }
+
+    /// From those floats, or from only the count and the sum.
+    #[inline]
+    pub fn from_cell(cell: &[f64]) -> Self {
+        let [spread, origin, offset] = cell[2..].try_into().unwrap_or_default();
+        Self { rows: 0, count: cell[0] as u64, sum: cell[1], origin, offset, spread }
+    }
+
     /// Of one row, whose `value` may be missing.
     #[inline]
     pub fn of(value: f64) -> Self {

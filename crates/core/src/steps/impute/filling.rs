@@ -24,10 +24,9 @@ impl Kernel for Filling {
     fn compute(&self, rows: &Rows<'_>, _: usize, outputs: &mut [ColumnMut<'_>]) -> Result<()> {
         match (self, rows.columns) {
             (&Self::Number(fill), _) => map_each(outputs[0].numbers(), |x| if x.is_nan() { fill } else { x }),
-            (Self::Category(fill), [Column::Categories(codes, dictionary)]) => {
+            (Self::Category(fill), [column @ Column::Categories(codes, ..)]) => {
                 let filled = outputs[0].texts();
-                let key =
-                    |code| if code == MISSING { fill.as_ref() } else { dictionary.key(code).unwrap_or(UNSEEN_PART) };
+                let key = |code| if code == MISSING { fill.as_ref() } else { column.key(code).unwrap_or(UNSEEN_PART) };
                 codes.iter().for_each(|&code| filled.push(Some(key(code))));
             }
             (Self::Category(fill), columns) => {

@@ -39,27 +39,25 @@ struct Earlier {
 impl EarlierRows {
     pub fn new(state: &TargetEncoding, codes: &AllCodes, sequence: &Sequence, outcome: &Outcome) -> Self {
         let codes: Vec<Code> = sequence.rows.iter().map(|&row| codes.0[row as usize]).collect();
-        let prior_follows_time = sequence.ties.is_some() && state.pinned().is_none();
+        let prior_follows_time = sequence.known.is_some() && state.pinned().is_none();
         let output = |response: usize| {
             let start = |cell| Earlier { count: 0.0, sum: 0.0, m: state.shrinkage.m(cell, response) };
             let mut categories: Vec<Earlier> = state.sums().cells().map(start).collect();
             let mut values = vec![0.0; codes.len()];
-            // Rows before `counted` are in the sums. Those from there on share the present time.
+            // Rows before `counted` are in the sums. The labels of the others are not yet known.
             let mut counted = 0;
             let mut total = 0.0;
             let mut total_weight = 0.0;
             for (place, (&code, &row)) in codes.iter().zip(&sequence.rows).enumerate() {
-                if sequence.ties.as_ref().is_none_or(|ties| !ties[place]) {
-                    for earlier in counted..place {
-                        let category = &mut categories[codes[earlier] as usize];
-                        let weight = sequence.weight(earlier);
-                        let term = weight * outcome.response(sequence.labels[earlier], response);
-                        category.count += weight;
-                        category.sum += term;
-                        total_weight += weight;
-                        total += term;
-                    }
-                    counted = place;
+                let known = sequence.known.as_ref().map_or(place, |known| known[place] as usize);
+                for earlier in std::mem::replace(&mut counted, known)..known {
+                    let category = &mut categories[codes[earlier] as usize];
+                    let weight = sequence.weight(earlier);
+                    let term = weight * outcome.response(sequence.labels[earlier], response);
+                    category.count += weight;
+                    category.sum += term;
+                    total_weight += weight;
+                    total += term;
                 }
                 // With no earlier rows this is 0/0, which is missing.
                 let prior = if prior_follows_time { total / total_weight } else { state.shrinkage.priors[response] };

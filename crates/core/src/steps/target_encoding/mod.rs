@@ -14,4 +14,5 @@ pub use encoding::TargetEncoding;
 pub use options::Target;
 pub use resmooth::{Evidence, Method, SplitColumn};
 pub use smoothing::Smoothing;
+pub(super) use smoothing::{grid, least_error, shrink};
 pub use stored::TargetMessage;

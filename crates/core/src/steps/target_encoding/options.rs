@@ -67,7 +67,7 @@ enum Prior {
 
 impl Target {
     /// The pinned prior of each response.
-    fn pinned(&self, outcome: &Outcome) -> Result<Option<Vec<f64>>> {
+    pub(in crate::steps) fn pinned(&self, outcome: &Outcome) -> Result<Option<Vec<f64>>> {
         match &self.prior {
             None => Ok(None),
             Some(Prior::Same(prior)) => Ok(Some(vec![*prior; outcome.width()])),
@@ -101,6 +101,9 @@ impl Step for Target {
         let multiclass = scope.target == Some(TargetType::Multiclass);
         let continuous = scope.target == Some(TargetType::Continuous);
         require(self.order.is_none() || self.scheme == Scheme::Expanding, "`order` needs `scheme = \"expanding\"`")?;
+        let by_time = scope.time.map(|(column, _)| Order::Column(column.to_owned()));
+        let is_in_time = self.order.is_none() || by_time.is_none() || self.order == by_time;
+        require(is_in_time, "with [time], `order` is its column; any other would let a row see later labels")?;
         let priors = match &self.prior {
             None => &[][..],
             Some(Prior::Same(prior)) => std::slice::from_ref(prior),

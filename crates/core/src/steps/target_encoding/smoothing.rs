@@ -12,7 +12,7 @@ use crate::stats::{Cell, LabelSums, is_rounding_noise};
 
 /// (S + m·p) / (n + m), and p where n + m = 0.
 #[inline]
-pub(super) fn shrink(count: f64, sum: f64, m: f64, prior: f64) -> f64 {
+pub fn shrink(count: f64, sum: f64, m: f64, prior: f64) -> f64 {
     // An empty category is given p itself, so that it has the same bits as an unseen one.
     if count == 0.0 || m == f64::INFINITY { prior } else { (sum + m * prior) / (count + m) }
 }
@@ -123,8 +123,14 @@ impl Shrinkage {
 }
 
 /// The values of m that `"auto"` tries, for rows of weight 1: 2^(k/2), k = −12…28.
-fn grid() -> impl Iterator<Item = f64> {
+pub fn grid() -> impl Iterator<Item = f64> {
     (-12..=28).map(|k: i32| libm::scalbn(if k % 2 == 0 { 1.0 } else { SQRT_2 }, k.div_euclid(2)))
+}
+
+/// The largest m whose error is within 1e-9 of the least, given each m in rising order with its error.
+pub fn least_error(errors: &[(f64, f64)]) -> f64 {
+    let least = errors.iter().map(|&(_, error)| error).fold(f64::INFINITY, f64::min);
+    errors.iter().rfind(|&&(_, error)| error <= least * (1.0 + 1e-9)).map_or(f64::NAN, |&(m, _)| m)
 }
 
 /// [(n + m)²·W + n·m²·(ȳ − p)²] / (n − w + m)², for categories whose rows each weigh w.
@@ -205,13 +211,11 @@ impl Chooser {
         Shrinkage { weight, priors: self.priors }
     }
 
-    /// The largest candidate whose error is within 1e-9 of the least.
     fn least_error(&self) -> f64 {
         let errors: Vec<(f64, f64)> =
             self.candidates.iter().map(|&(m, weighted)| (m, weighted + self.unweighted_error(m))).collect();
-        let least = errors.iter().map(|&(_, error)| error).fold(f64::INFINITY, f64::min);
-        let constant = self.variances.iter().all(|&variance| variance == 0.0);
-        errors.iter().rfind(|&&(_, error)| constant || error <= least * (1.0 + 1e-9)).map_or(f64::NAN, |&(m, _)| m)
+        let is_constant = self.variances.iter().all(|&variance| variance == 0.0);
+        least_error(if is_constant { &errors[errors.len() - 1..] } else { &errors })
     }
 
     fn unweighted_error(&self, m: f64) -> f64 {

@@ -128,7 +128,7 @@ impl Summary for Corpus {
         let codes: Vec<Code> = cells.map(|cell| self.code(hash(cell), || grams.of(cell).into())).collect();
         self.sums.grow(self.strings.len());
         let unnamed = Dictionary::default();
-        self.sums.accumulate(&Rows { columns: &[Column::Categories(codes.into(), &unnamed)], ..*rows })?;
+        self.sums.accumulate(&Rows { columns: &[Column::Categories(codes.into(), &unnamed, None)], ..*rows })?;
         self.trim();
         Ok(())
     }
