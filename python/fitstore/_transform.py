@@ -90,6 +90,7 @@ class Job:
                 request_id=head.request_id,
                 expected_digest=head.expected_digest,
                 entity_column=head.entity_column,
+                no_traffic=head.no_traffic,
             )
             request.batch.arrow_ipc = data
             yield request

@@ -40,11 +40,16 @@ class AsyncClient:
         request_id: str = "",
         expected_digest: str = "",
         entity: str = "",
+        no_traffic: bool = False,
         timeout: float | None = None,
     ) -> Transformed[Rows]:
         """The features of `rows`, however many, from one version."""
         request = TransformRequest(
-            reference=reference, request_id=request_id, expected_digest=expected_digest, entity_column=entity
+            reference=reference,
+            request_id=request_id,
+            expected_digest=expected_digest,
+            entity_column=entity,
+            no_traffic=no_traffic,
         )
         self._open()
         job = await self._job(rows, request)
@@ -63,11 +68,16 @@ class AsyncClient:
         request_id: str = "",
         expected_digest: str = "",
         entity: str = "",
+        no_traffic: bool = False,
         timeout: float | None = None,
     ) -> AsyncIterator[Transformed[Rows]]:
         """As `transform` for each of `frames` in turn, with one request id and one version however aliases move."""
         head = TransformRequest(
-            reference=reference, request_id=request_id, expected_digest=expected_digest, entity_column=entity
+            reference=reference,
+            request_id=request_id,
+            expected_digest=expected_digest,
+            entity_column=entity,
+            no_traffic=no_traffic,
         )
         self._open()
         features = None

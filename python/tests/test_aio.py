@@ -37,6 +37,23 @@ def test_more_than_one_message_in_or_out(client, address, name, rows, width):
     assert sum(record.rows for record in client.audit(request_id=name)) == rows
 
 
+@pytest.mark.parametrize(("no_traffic", "counted"), [(False, 13), (True, 1)])
+def test_a_backtest_is_journalled_and_is_no_traffic(client, address, name, no_traffic, counted):
+    rows = {"k": ["a", "b", "a"]}
+    reference = client.fit(name, rows, {"steps": [step("onehot", "k")]}).reference
+    client.transform(reference, {"k": "a"})
+
+    async def backtest(aio):
+        await aio.transform(reference, rows, no_traffic=no_traffic)
+        return [out async for out in aio.transform_stream(reference, [rows], no_traffic=no_traffic)]
+
+    on(address, backtest)
+    client.transform(reference, rows, no_traffic=no_traffic)
+    list(client.transform_stream(reference, [rows], no_traffic=no_traffic))
+    assert sum(record.rows for record in client.audit(pipeline=name)) == 13
+    assert client.drift(reference, "traffic").rows == counted
+
+
 def test_a_stream_has_one_receipt(client, address):
     rows = churn("new").to_dict("records")
 

@@ -93,6 +93,9 @@ def test_requests_reach_the_journal_and_the_statistics(client, server, name):
     assert (record.version, record.rows, list(record.entity_rows)) == (1, 3, [1])
     assert client.verify(name, ROWS).matches
     assert client.drift(name, "traffic").rows == 6
+    server.infer(name, triton_inputs(), request_id=f"{name}-backtest", parameters={"no_traffic": True})
+    assert [record.rows for record in client.audit(request_id=f"{name}-backtest")] == [3]
+    assert client.drift(name, "traffic").rows == 6
 
 
 @pytest.mark.parametrize(
@@ -100,6 +103,7 @@ def test_requests_reach_the_journal_and_the_statistics(client, server, name):
     [
         ({}, {"model_version": "9"}, "NOT_FOUND", "no such version"),
         ({}, {"parameters": {"expected_digest": "b3:00000000"}}, "FAILED_PRECONDITION", "b3:00000000"),
+        ({}, {"parameters": {"no_traffic": "true"}}, "INVALID_ARGUMENT", "`no_traffic` must be a boolean"),
         ({}, {"outputs": [triton.InferRequestedOutput("height")]}, "INVALID_ARGUMENT", '"height" is not an output'),
         ({"age": np.zeros((3, 2))}, {}, "INVALID_ARGUMENT", 'column "age".*shape'),
         ({"age": np.zeros(2)}, {}, "INVALID_ARGUMENT", '3 rows, and "age" has 2'),

@@ -42,6 +42,9 @@ pub(super) struct TransformCommand {
     /// Fail unless the version has this digest
     #[arg(long, value_name = "DIGEST")]
     expect_digest: Option<String>,
+    /// Leave these rows out of the split `traffic`, as a backtest should. They are still journalled
+    #[arg(long)]
+    no_traffic: bool,
 }
 
 /// One answered batch.
@@ -86,6 +89,7 @@ impl TransformCommand {
             request_id: self.request_id.unwrap_or_default(),
             expected_digest: self.expect_digest.unwrap_or_default(),
             entity_column: self.entity.unwrap_or_default(),
+            no_traffic: self.no_traffic,
         };
         let to_stdout = self.output.is_none_or(|path| path == Path::new("-"));
         if to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
@@ -139,9 +143,15 @@ fn transform_there(
     rows: impl Iterator<Item = Result<FileRows>> + Send + 'static,
     sink: &mut AnswerSink,
 ) -> Result<()> {
-    let TransformOrder { reference, request_id, expected_digest, entity_column } = order;
-    let mut first =
-        Some(pb::TransformStreamRequest { reference, request_id, expected_digest, entity_column, batch: None });
+    let TransformOrder { reference, request_id, expected_digest, entity_column, no_traffic } = order;
+    let mut first = Some(pb::TransformStreamRequest {
+        reference,
+        request_id,
+        expected_digest,
+        entity_column,
+        no_traffic,
+        batch: None,
+    });
     let (send_kept, kept) = crossbeam_channel::unbounded();
     let message = move |(rows, batch): (FileRows, pb::Batch)| {
         send_kept.send(rows.kept).ok();

@@ -52,3 +52,16 @@ fn each_shift_fails_the_check_and_a_second_sample_passes() {
         assert_mentions(&page, &["Length in bytes", "Hour of the day"]);
     }
 }
+
+#[test]
+fn a_backtest_is_journalled_and_is_no_traffic() {
+    let sandbox = Sandbox::new();
+    sandbox.write("spec.json", json!({"steps": [{"kind": "frequency", "columns": ["shop"]}]}).to_string());
+    sandbox.write("rows.csv", rows(&mut Rng::with_seed(1), "none"));
+    sandbox.ok("fit shops rows.csv --spec spec.json");
+    sandbox.ok("transform shops@1 rows.csv -o features.csv --no-traffic --request-id backtest");
+    sandbox.ok("verify rows.csv --request backtest");
+    assert_mentions(&sandbox.exits(1, "drift shops@1 --split traffic").1, &["has had no traffic"]);
+    sandbox.ok("transform shops@1 rows.csv -o features.csv");
+    assert_mentions(&sandbox.ok("drift shops@1 --split traffic"), &["traffic (2000 rows)"]);
+}

@@ -31,6 +31,7 @@ class TransformCalls(Connection):
         request_id: str = "",
         expected_digest: str = "",
         entity: str = "",
+        no_traffic: bool = False,
         timeout: float | None = None,
     ) -> Transformed[Rows]:
         """The features of `rows`, however many, from one version.
@@ -41,14 +42,16 @@ class TransformCalls(Connection):
             request_id: The id to journal. One is made if this is blank.
             expected_digest: Raise `ConflictError` unless the version has this digest.
             entity: A column whose values are journalled, so that one entity's row can be found and verified.
+            no_traffic: Leave the rows out of the split "traffic", as a backtest should. They are still journalled.
             timeout: Seconds to wait, in place of the client's.
         """
         job = Job(rows)
         request = TransformRequest(reference=reference)
-        if request_id or expected_digest or entity:
+        if request_id or expected_digest or entity or no_traffic:
             request.request_id = request_id
             request.expected_digest = expected_digest
             request.entity_column = entity
+            request.no_traffic = no_traffic
         self._name_columns(job, rows, request)
         # Other calls first check that a store's server is still there. This one checks only after a failure.
         link = self._open_link or self._link()
@@ -75,11 +78,16 @@ class TransformCalls(Connection):
         request_id: str = "",
         expected_digest: str = "",
         entity: str = "",
+        no_traffic: bool = False,
         timeout: float | None = None,
     ) -> Iterator[Transformed[Rows]]:
         """As `transform` for each of `frames` in turn, with one request id and one version however aliases move."""
         head = TransformRequest(
-            reference=reference, request_id=request_id, expected_digest=expected_digest, entity_column=entity
+            reference=reference,
+            request_id=request_id,
+            expected_digest=expected_digest,
+            entity_column=entity,
+            no_traffic=no_traffic,
         )
         link = self._link()
         features = None

@@ -25,6 +25,7 @@ class TransformRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     EXPECTED_DIGEST_FIELD_NUMBER: builtins.int
     ENTITY_COLUMN_FIELD_NUMBER: builtins.int
+    NO_TRAFFIC_FIELD_NUMBER: builtins.int
     reference: builtins.str
     """The version: "churn@3", "churn@prod", "churn@latest", "churn@b3:9f2c…", or "churn" for its
     alias `default`.
@@ -37,6 +38,8 @@ class TransformRequest(google.protobuf.message.Message):
     """If set, a column whose values are journalled with each row's fingerprint, so that one
     entity's row can be found and verified.
     """
+    no_traffic: builtins.bool
+    """Leaves these rows out of the split "traffic", as a backtest should. They are still journalled."""
     @property
     def batch(self) -> fitstore.v1.batch_pb2.Batch:
         """The rows."""
@@ -49,9 +52,10 @@ class TransformRequest(google.protobuf.message.Message):
         request_id: builtins.str = ...,
         expected_digest: builtins.str = ...,
         entity_column: builtins.str = ...,
+        no_traffic: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["batch", b"batch"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "entity_column", b"entity_column", "expected_digest", b"expected_digest", "reference", b"reference", "request_id", b"request_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "entity_column", b"entity_column", "expected_digest", b"expected_digest", "no_traffic", b"no_traffic", "reference", b"reference", "request_id", b"request_id"]) -> None: ...
 
 global___TransformRequest = TransformRequest
 
@@ -107,6 +111,7 @@ class TransformStreamRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     EXPECTED_DIGEST_FIELD_NUMBER: builtins.int
     ENTITY_COLUMN_FIELD_NUMBER: builtins.int
+    NO_TRAFFIC_FIELD_NUMBER: builtins.int
     reference: builtins.str
     """The version."""
     request_id: builtins.str
@@ -115,6 +120,8 @@ class TransformStreamRequest(google.protobuf.message.Message):
     """If set, the digest that the version must have."""
     entity_column: builtins.str
     """If set, the column of entity keys."""
+    no_traffic: builtins.bool
+    """Leaves every batch out of the split "traffic"."""
     @property
     def batch(self) -> fitstore.v1.batch_pb2.Batch:
         """The next rows."""
@@ -127,9 +134,10 @@ class TransformStreamRequest(google.protobuf.message.Message):
         request_id: builtins.str = ...,
         expected_digest: builtins.str = ...,
         entity_column: builtins.str = ...,
+        no_traffic: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["batch", b"batch"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "entity_column", b"entity_column", "expected_digest", b"expected_digest", "reference", b"reference", "request_id", b"request_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "entity_column", b"entity_column", "expected_digest", b"expected_digest", "no_traffic", b"no_traffic", "reference", b"reference", "request_id", b"request_id"]) -> None: ...
 
 global___TransformStreamRequest = TransformStreamRequest
 

@@ -54,15 +54,22 @@ impl GrpcInferenceService for Handlers {
     async fn model_infer(&self, request: Request<oip::ModelInferRequest>) -> Reply<oip::ModelInferResponse> {
         let (admitted, request) = open::<to::TransformRows, _>(request)?;
         let weight = prost::Message::encoded_len(&request);
-        let text = |name: &str| match request.parameters.get(name).and_then(|it| it.parameter_choice.as_ref()) {
+        let parameter = |name: &str| request.parameters.get(name).and_then(|it| it.parameter_choice.as_ref());
+        let text = |name: &str| match parameter(name) {
             None => Ok(String::new()),
             Some(ParameterChoice::StringParam(text)) => Ok(text.clone()),
             Some(_) => Err(Reason::InvalidRequest.because(format_args!("the parameter `{name}` must be a string"))),
+        };
+        let flag = |name: &str| match parameter(name) {
+            None => Ok(false),
+            Some(&ParameterChoice::BoolParam(is_set)) => Ok(is_set),
+            Some(_) => Err(Reason::InvalidRequest.because(format_args!("the parameter `{name}` must be a boolean"))),
         };
         let mut transforming = admitted.begin(TransformOrder {
             reference: reference(&request.model_name, &request.model_version),
             expected_digest: text("expected_digest")?,
             entity_column: text("entity_column")?,
+            no_traffic: flag("no_traffic")?,
             request_id: request.id,
         })?;
         limits::COLUMNS.check(request.inputs.len())?;

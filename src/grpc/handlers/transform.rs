@@ -19,8 +19,9 @@ impl TransformService for Handlers {
 
     async fn transform(&self, request: Request<pb::TransformRequest>) -> Reply<pb::TransformResponse> {
         let (admitted, request) = open::<to::TransformRows, _>(request)?;
-        let pb::TransformRequest { reference, batch, request_id, expected_digest, entity_column } = request;
-        let transforming = admitted.begin(TransformOrder { reference, request_id, expected_digest, entity_column })?;
+        let pb::TransformRequest { reference, batch, request_id, expected_digest, entity_column, no_traffic } = request;
+        let transforming =
+            admitted.begin(TransformOrder { reference, request_id, expected_digest, entity_column, no_traffic })?;
         Ok(Response::new(answer(transforming, batch.unwrap_or_default()).await?.1))
     }
 
@@ -31,12 +32,17 @@ impl TransformService for Handlers {
         let (admitted, requests) = open::<to::TransformRows, _>(request)?;
         let next = |(admitted, mut requests, begun): StreamState| async move {
             let Some(request) = requests.message().await? else { return Ok(None) };
-            let pb::TransformStreamRequest { reference, batch, request_id, expected_digest, entity_column } = request;
+            let pb::TransformStreamRequest { reference, batch, request_id, expected_digest, entity_column, no_traffic } =
+                request;
             let transforming = match begun {
                 Some(transforming) => transforming,
-                None => {
-                    admitted.clone().begin(TransformOrder { reference, request_id, expected_digest, entity_column })?
-                }
+                None => admitted.clone().begin(TransformOrder {
+                    reference,
+                    request_id,
+                    expected_digest,
+                    entity_column,
+                    no_traffic,
+                })?,
             };
             let (transforming, pb::TransformResponse { receipt, features, unseen, respelled }) = match batch {
                 Some(batch) => answer(transforming, batch).await?,

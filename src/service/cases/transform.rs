@@ -30,6 +30,8 @@ pub struct TransformOrder {
     pub expected_digest: String,
     /// The input column whose keys are journalled with each row's fingerprint.
     pub entity_column: String,
+    /// Whether to leave the rows out of the split `traffic`. They are journalled all the same.
+    pub no_traffic: bool,
 }
 
 /// One call or stream, which uses one version however aliases move.
@@ -41,8 +43,9 @@ pub struct Transforming {
 impl Admitted<to::TransformRows> {
     /// Resolves the order's reference. This takes no lock and reads no disk.
     pub fn begin(self, order: TransformOrder) -> Result<Transforming> {
-        let TransformOrder { reference, request_id, expected_digest, entity_column } = order;
-        let call = Call { reference, request_id, expected_digest, entity_column, caller: self.ticket.caller.clone() };
+        let TransformOrder { reference, request_id, expected_digest, entity_column, no_traffic } = order;
+        let caller = self.ticket.caller.clone();
+        let call = Call { reference, request_id, expected_digest, entity_column, no_traffic, caller };
         Ok(Transforming { session: self.resources().registry.begin(call)?, ticket: self.ticket })
     }
 }

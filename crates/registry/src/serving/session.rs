@@ -32,6 +32,8 @@ pub struct Call {
     pub expected_digest: String,
     /// The input column whose keys are journalled with each row's fingerprint.
     pub entity_column: String,
+    /// Whether to leave the rows out of the split `traffic`. They are journalled all the same.
+    pub no_traffic: bool,
     /// Who is asking.
     pub caller: String,
 }
@@ -132,7 +134,7 @@ impl Session {
             entities,
             origin: None,
         })?;
-        if !self.version.is_draft() && features.rows() > 0 {
+        if !self.call.no_traffic && !self.version.is_draft() && features.rows() > 0 {
             self.traffic.offer(self.version.clone(), plan, time, inputs);
         }
         self.rows += features.rows();
