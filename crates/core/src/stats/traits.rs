@@ -58,18 +58,25 @@ impl TextTraits {
     }
 
     pub(crate) fn add(&mut self, texts: &Texts) {
-        for text in texts.iter().flatten().map(str::trim) {
+        // Codes and truths need neither trimming nor a search for their word, which would take most of the time.
+        let are_words = texts.joined().bytes().fold(true, |all, byte| all & byte.is_ascii_graphic());
+        for text in texts.iter().flatten().map(|text| if are_words { text } else { text.trim() }) {
             // Dates move on by themselves, so they all count as one.
             let text = if text.is_empty() || starts_with_date(text) { "0000-00-00" } else { text }.as_bytes();
             let picked = (XxHash3_64::oneshot(text) % text.len() as u64) as usize;
-            let start = text[..picked].iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1);
-            let word = text[start..].split(u8::is_ascii_whitespace).next().unwrap_or_default();
+            let word = if are_words { text } else { word_at(text, picked) };
             let tier = (text.len() as u64).saturating_pow(4).ilog2();
             self.lengths.add([tier]);
             self.words.add([(XxHash3_64::oneshot_with_seed(1, word) % 256) as Code]);
             self.bytes.add([text[picked].into()]);
         }
     }
+}
+
+/// The word of `text` that the byte at `place` is in, or ends.
+fn word_at(text: &[u8], place: usize) -> &[u8] {
+    let start = text[..place].iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1);
+    text[start..].split(u8::is_ascii_whitespace).next().unwrap_or_default()
 }
 
 /// Whether `text` starts as 2026-03-31, 3/31/26 or 31.03.2026 does.
