@@ -314,6 +314,26 @@ def test_an_observed_split_is_the_one_that_the_server_would_record(client, name,
     assert drift("spark") == pytest.approx(drift("whole"), rel=1e-9)
 
 
+def test_rows_without_labels_are_observed_as_the_server_would(client, name, spark):
+    fit = client.fit(name, table(), SHORT)
+    rows = table(1)
+    # The first partitions have no label at all.
+    is_late = (np.arange(ROWS) < ROWS // 2) | (np.arange(ROWS) % 3 == 0)
+    rows = rows.drop_columns("y").append_column("y", pa.array(rows["y"].to_numpy(), mask=is_late))
+    frame = spark.createDataFrame(rows).repartitionByRange(4, "id")
+    split = fitstore.spark.observe(client, fit.reference, frame, "spark").split
+    assert (split.rows, split.labelled_rows) == (ROWS, (~is_late).sum())
+
+    known = rows.filter(~is_late)
+    y = known["y"].to_numpy()
+    features = client.transform(fit.reference, known).features
+    expected = {k: 1 - np.mean((y - features[k].to_numpy()) ** 2) / y.var() for k in ("city", "shop")}
+    client.observe(fit.reference, rows, "whole")
+    for split in ("spark", "whole"):
+        encodings = client.drift(fit.reference, split).encodings
+        assert {skill.column: skill.r2 for skill in encodings} == pytest.approx(expected, abs=1e-12)
+
+
 def test_a_bad_value_fails_the_job_with_its_place(client, name, spark):
     rows = spark.range(0, 1000, numPartitions=2).selectExpr("if(id = 950, 'oops', string(id)) as x")
     spec = {"steps": [step("standard", "x")]}

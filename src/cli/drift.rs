@@ -49,6 +49,7 @@ impl DriftCommand {
                 ["COLUMN", "PSI", "JS", "MEAN SHIFT", "MISSING", "UNSEEN", "OUTSIDE", "MOVED MOST"],
                 drift.columns.iter().map(drift_row),
             )?;
+            print_skills(&drift)?;
         }
         let Some(limit) = self.fail_over else { return Ok(Conclusion::Passed) };
         let over: Vec<&String> =
@@ -59,6 +60,20 @@ impl DriftCommand {
         print::note(format_args!("PSI is over {limit} for {}", some_of(over)));
         Ok(Conclusion::Failed)
     }
+}
+
+fn print_skills(drift: &pb::GetDriftResponse) -> Result<()> {
+    if drift.encodings.is_empty() {
+        return Ok(());
+    }
+    let rows = phrase::count(drift.labelled_rows, "row");
+    print::line("")?;
+    print::line(format_args!("How well each target encoding predicts the {rows} with labels:"))?;
+    let figure = |r2: Option<f64>| r2.map_or("-".to_owned(), |r2| format!("{r2:.3}"));
+    let row = |skill: &pb::EncodingSkill| {
+        [skill.column.clone(), skill.step.to_string(), figure(skill.training_r2), figure(skill.r2)]
+    };
+    print::table(["COLUMN", "STEP", "TRAINING R²", "SPLIT R²"], drift.encodings.iter().map(row))
 }
 
 fn drift_row(column: &pb::ColumnDrift) -> [String; 8] {

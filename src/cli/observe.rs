@@ -19,7 +19,7 @@ pub(super) struct ObserveCommand {
     reference: String,
     #[command(flatten)]
     input: InputFile,
-    /// The split's name, such as `test`. If DATA has the target column, its labels are recorded too
+    /// The split's name, such as `test`. If DATA has the target column, the labels in it are recorded too
     #[arg(long)]
     split: String,
     /// Add to the rows that the split already holds

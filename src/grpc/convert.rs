@@ -2,7 +2,7 @@
 
 use fitstore_core::error::{Context, Reason, Result};
 use fitstore_core::frame::ValueType;
-use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove};
+use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove, EncodingSkill};
 use fitstore_core::spec::TimeFormats;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::{FeatureTrace, StepTrace, UnseenCount};
@@ -261,6 +261,12 @@ impl From<FeatureTrace> for pb::FeatureTrace {
             output: Some(to_value(output)),
         };
         Self { name, value, steps: steps.into_iter().map(step).collect() }
+    }
+}
+
+impl From<EncodingSkill> for pb::EncodingSkill {
+    fn from(EncodingSkill { column, step, training_r2, r2 }: EncodingSkill) -> Self {
+        Self { column, step: step as u32, training_r2, r2 }
     }
 }
 

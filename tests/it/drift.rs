@@ -65,3 +65,44 @@ fn a_backtest_is_journalled_and_is_no_traffic() {
     sandbox.ok("transform shops@1 rows.csv -o features.csv");
     assert_mentions(&sandbox.ok("drift shops@1 --split traffic"), &["traffic (2000 rows)"]);
 }
+
+#[test]
+fn an_encoding_that_stops_predicting_shows_though_nothing_has_drifted() {
+    let sandbox = Sandbox::new();
+    let rng = &mut Rng::with_seed(2);
+    let mut write = |name: &str, is_broken: bool| {
+        let row = |_| {
+            let shop = rng.u8(..40);
+            let plan = rng.u8(..2);
+            let risk = if is_broken { rng.u8(..40) } else { shop } % 2;
+            format!("s{shop},p{plan},{}\n", u8::from(rng.u8(..10) < 1 + 5 * risk + 2 * plan))
+        };
+        sandbox.write(&format!("{name}.csv"), "shop,plan,y\n".to_owned() + &(0..4000).map(row).collect::<String>());
+    };
+    write("train", false);
+    write("same", false);
+    write("broken", true);
+    let steps = json!([{"kind": "target", "columns": ["plan", "shop"]}]);
+    sandbox.write("spec.json", json!({"target": {"column": "y", "type": "binary"}, "steps": steps}).to_string());
+    sandbox.ok("fit p train.csv --spec spec.json");
+    let shop = |split: &str| {
+        sandbox.ok(&format!("observe p@1 {split}.csv --split {split}"));
+        let drift = sandbox.json(&format!("drift p@1 --split {split} --fail-over 0.005"));
+        let encodings = drift["encodings"].as_array().unwrap();
+        let place = encodings.iter().position(|skill| skill["column"] == "shop").unwrap();
+        (place, ["training_r2", "r2"].map(|name| encodings[place][name].as_f64().unwrap()))
+    };
+    // The shop explains 0.25² of a variance of 0.45 · 0.55.
+    let (_, same) = shop("same");
+    assert!(same.iter().all(|r2| (r2 - 0.25).abs() < 0.04), "{same:?}");
+    let (place, [training, broken]) = shop("broken");
+    assert!(place == 0 && broken < -0.2, "{place} {broken}");
+
+    let figures = [training, broken].map(|r2| format!("{r2:.3}"));
+    assert_mentions(&sandbox.ok("drift p@1 --split broken"), &["4000 rows with labels", &figures[0], &figures[1]]);
+    sandbox.ok("report p@1 -o page.html");
+    let cells = [training, same[1], broken].map(|r2| format!("<td>{r2:.3}</td>")).concat();
+    assert_mentions(&sandbox.read("page.html"), &[&format!("<td>shop</td><td>1</td>{cells}")]);
+    sandbox.ok("transform p@1 broken.csv -o features.csv");
+    assert!(!sandbox.ok("drift p@1 --split traffic").contains("R²"));
+}

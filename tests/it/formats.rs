@@ -35,6 +35,8 @@ fn every_stored_format_opens_whole_and_gives_the_same_bits() {
             ["test", "traffic"].map(|split| sandbox.json(&format!("drift churn@2 --split {split}"))["rows"].clone()),
             [60, 60]
         );
+        let skill = &sandbox.json("drift churn@1 --split test")["encodings"][0];
+        assert!(skill["training_r2"].is_f64() && skill["r2"].is_f64(), "{skill}");
         assert_eq!(sandbox.json_lines("alias history churn prod").len(), 2);
         assert_eq!(sandbox.json("show churn@1")["labels"], json!({"team": "growth"}));
         assert_eq!(sandbox.json("show churn@3")["spec"]["steps"][9]["smoothing"], "scikit-learn");

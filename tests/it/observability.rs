@@ -71,3 +71,28 @@ fn metrics_cover_calls_rows_errors_aliases_and_drift() {
     assert_eq!((column("missing_ratio", "age"), column("drift_psi", "city")), (0.078, 0.0));
     assert!(column("drift_psi", "plan") > 1.0 && (0.4..0.6).contains(&column("unseen_ratio", "plan")));
 }
+
+#[test]
+fn a_column_that_is_read_in_two_ways_has_one_gauge_with_the_worse_figure() {
+    let sandbox = Sandbox::new();
+    let steps = serde_json::json!([
+        {"kind": "standard", "columns": ["code"], "suffix": "_z"},
+        {"kind": "frequency", "columns": ["code"]},
+    ]);
+    sandbox.write("spec.json", serde_json::json!({"steps": steps}).to_string());
+    // Even codes become odd ones: much the same numbers, and all new categories.
+    for (name, first) in [("train.csv", 0), ("later.csv", 1)] {
+        let rows: String = (0..2000).map(|row| format!("{}\n", first + row % 100 * 2)).collect();
+        sandbox.write(name, format!("code\n{rows}"));
+    }
+    sandbox.ok("fit p train.csv --spec spec.json");
+    let server = sandbox.serve("--metrics 127.0.0.1:0");
+    sandbox.ok("transform p@1 later.csv");
+    let drift = sandbox.json("drift p@1 --split traffic");
+    let [worse, better] = [0, 1].map(|at| drift["columns"][at]["psi"].as_f64().unwrap());
+    assert!(worse > better + 1.0, "{drift}");
+    let page = server.metrics();
+    let series = "fitstore_drift_psi{pipeline=\"p\",version=\"1\",column=\"code\"} ";
+    let gauges: Vec<f64> = page.lines().filter_map(|line| line.strip_prefix(series)?.parse().ok()).collect();
+    assert!(gauges.len() == 1 && (gauges[0] - worse).abs() < 1e-9, "{gauges:?} {worse}");
+}

@@ -35,6 +35,7 @@ class StatisticsCalls(Connection):
     ) -> pb.ObserveResponse:
         """Record the distribution of a frame, or an iterable of frames, as a named split.
 
+        Labels are recorded too, for the rows that have them.
         `mode` says what to do if the split already holds other rows: "new" raises `ConflictError`.
         """
         link = self._link()
@@ -54,7 +55,10 @@ class StatisticsCalls(Connection):
         return link.upload(link.statistics.Observe, requests, is_safe=True)
 
     def drift(self, reference: str, split: str, *, since: datetime | None = None) -> pb.GetDriftResponse:
-        """How far a named split, or "traffic", is from training. The worst column comes first."""
+        """How far a named split, or "traffic", is from training. The worst column comes first.
+
+        If the split has labels, `encodings` says how well each target encoding predicts them, beside training.
+        """
         link = self._link()
         request = pb.GetDriftRequest(reference=reference, split=split, since=timestamp(since))
         return link.call(link.statistics.GetDrift, request)

@@ -67,7 +67,9 @@ class ObserveRequest(google.protobuf.message.Message):
     """In place of batches: the next bytes of a distribution that workers recorded for this version."""
     @property
     def batch(self) -> fitstore.v1.batch_pb2.Batch:
-        """The next rows. If the first batch has the target column, labels are recorded too."""
+        """The next rows. If the first batch has the target column, labels are recorded too. A row
+        whose target is missing counts without one.
+        """
 
     def __init__(
         self,
@@ -147,10 +149,14 @@ class GetDriftResponse(google.protobuf.message.Message):
     SPLIT_FIELD_NUMBER: builtins.int
     ROWS_FIELD_NUMBER: builtins.int
     COLUMNS_FIELD_NUMBER: builtins.int
+    LABELLED_ROWS_FIELD_NUMBER: builtins.int
+    ENCODINGS_FIELD_NUMBER: builtins.int
     split: builtins.str
     """The split's name."""
     rows: builtins.int
     """The rows in the split."""
+    labelled_rows: builtins.int
+    """How many of the rows have labels."""
     @property
     def version(self) -> fitstore.v1.version_pb2.Version:
         """The version, in brief."""
@@ -159,6 +165,10 @@ class GetDriftResponse(google.protobuf.message.Message):
     def columns(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ColumnDrift]:
         """Each input column, and the target if the split has labels. Worst first."""
 
+    @property
+    def encodings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___EncodingSkill]:
+        """Each target encoding without windows, if the split has labels. The greatest fall comes first."""
+
     def __init__(
         self,
         *,
@@ -166,11 +176,51 @@ class GetDriftResponse(google.protobuf.message.Message):
         split: builtins.str = ...,
         rows: builtins.int = ...,
         columns: collections.abc.Iterable[global___ColumnDrift] | None = ...,
+        labelled_rows: builtins.int = ...,
+        encodings: collections.abc.Iterable[global___EncodingSkill] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["version", b"version"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["columns", b"columns", "rows", b"rows", "split", b"split", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["columns", b"columns", "encodings", b"encodings", "labelled_rows", b"labelled_rows", "rows", b"rows", "split", b"split", "version", b"version"]) -> None: ...
 
 global___GetDriftResponse = GetDriftResponse
+
+@typing.final
+class EncodingSkill(google.protobuf.message.Message):
+    """How well a target encoding, taken alone as a prediction, predicts the target. Each figure is an
+    R²: 1 is perfect, 0 is no better than the rows' own mean, and less is worse than that. It is not
+    set if the rows all have one label.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: builtins.int
+    STEP_FIELD_NUMBER: builtins.int
+    TRAINING_R2_FIELD_NUMBER: builtins.int
+    R2_FIELD_NUMBER: builtins.int
+    column: builtins.str
+    """The column that is encoded."""
+    step: builtins.int
+    """The step's number, from 1."""
+    training_r2: builtins.float
+    """In training, with each row left out of its own encoding."""
+    r2: builtins.float
+    """In the split's rows that have labels."""
+    def __init__(
+        self,
+        *,
+        column: builtins.str = ...,
+        step: builtins.int = ...,
+        training_r2: builtins.float | None = ...,
+        r2: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_r2", b"_r2", "_training_r2", b"_training_r2", "r2", b"r2", "training_r2", b"training_r2"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_r2", b"_r2", "_training_r2", b"_training_r2", "column", b"column", "r2", b"r2", "step", b"step", "training_r2", b"training_r2"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_r2", b"_r2"]) -> typing.Literal["r2"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_training_r2", b"_training_r2"]) -> typing.Literal["training_r2"] | None: ...
+
+global___EncodingSkill = EncodingSkill
 
 @typing.final
 class ColumnDrift(google.protobuf.message.Message):

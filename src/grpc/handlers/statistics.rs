@@ -39,6 +39,8 @@ impl StatisticsService for Handlers {
                 split: request.split,
                 rows: drifted.rows,
                 columns: drifted.columns.into_iter().map(Into::into).collect(),
+                labelled_rows: drifted.labelled_rows,
+                encodings: drifted.encodings.into_iter().map(Into::into).collect(),
             })
         })
         .await

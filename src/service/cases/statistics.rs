@@ -8,7 +8,7 @@ use fitstore_core::digest::Digest;
 use fitstore_core::error::Result;
 use fitstore_core::fit::Settings;
 use fitstore_core::fit::rounds::Partial;
-use fitstore_core::monitor::{ColumnDrift, EncodingMove, Observation, Observer, drift};
+use fitstore_core::monitor::{ColumnDrift, EncodingMove, EncodingSkill, Observation, Observer, drift, skills};
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Plan;
 use fitstore_registry::report;
@@ -40,6 +40,10 @@ pub struct Drifted {
     pub rows: u64,
     /// The worst first.
     pub columns: Vec<ColumnDrift>,
+    /// How many of the rows have labels.
+    pub labelled_rows: u64,
+    /// How well each target encoding predicts those, with the greatest fall first.
+    pub encodings: Vec<EncodingSkill>,
 }
 
 /// The child version to make.
@@ -131,8 +135,14 @@ impl Work<to::GetDrift> {
         let job = self.job();
         job.reserve(registry.versions.plan_bytes(&version) + registry.splits.bytes(&version.record, split))?;
         let distribution = registry.splits.distribution(&job, &version, split, since)?;
-        let columns = drift(&*registry.versions.plan_for(&job, &version)?, &distribution);
-        Ok(Drifted { listing: Listing::of(registry, version), rows: distribution.rows, columns })
+        let plan = registry.versions.plan_for(&job, &version)?;
+        Ok(Drifted {
+            listing: Listing::of(registry, version),
+            rows: distribution.rows,
+            columns: drift(&plan, &distribution),
+            labelled_rows: distribution.labelled_rows(),
+            encodings: skills(&plan, &distribution),
+        })
     }
 }
 

@@ -149,7 +149,19 @@ pub(crate) fn leave_out_unlabelled(labels: &mut [f64], weights: &mut Vec<f64>) {
 
 /// The weights in `array`, which is the column `name`.
 pub(crate) fn read_weights(array: &dyn Array, missing: &Missing, name: &str) -> Result<Vec<f64>> {
+    check_weights(read_numbers(array, missing).map_err(|error| error.in_column(name))?, name)
+}
+
+/// The same, where a row whose label is NaN needs no weight, and gets 0.
+pub(crate) fn read_weights_of(labels: &[f64], array: &dyn Array, missing: &Missing, name: &str) -> Result<Vec<f64>> {
     let weights = read_numbers(array, missing).map_err(|error| error.in_column(name))?;
+    check_weights(
+        weights.into_iter().zip(labels).map(|(weight, y)| if y.is_nan() { 0.0 } else { weight }).collect(),
+        name,
+    )
+}
+
+fn check_weights(weights: Vec<f64>, name: &str) -> Result<Vec<f64>> {
     let Some(row) = weights.iter().position(|&weight| weight.is_nan() || weight < 0.0) else { return Ok(weights) };
     let error = match weights[row] {
         weight if weight.is_nan() => Reason::InvalidValue.because("the weight is missing"),

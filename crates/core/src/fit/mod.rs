@@ -20,7 +20,7 @@ mod training_set;
 
 pub use fitter::Fitter;
 pub use folds::ROW_HASH;
-pub(crate) use labels::{LabelReader, leave_out_unlabelled, read_weights};
+pub(crate) use labels::{LabelReader, leave_out_unlabelled, read_weights, read_weights_of};
 pub(crate) use scan::BLOCK_ROWS;
 pub use settings::Settings;
 pub(crate) use spill::{Evictable, Spill, SpillColumn};

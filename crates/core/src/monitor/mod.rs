@@ -4,10 +4,12 @@
 mod diff;
 mod drift;
 mod encoded;
+mod live;
 mod meaning;
 mod observe;
 mod partitions;
 mod resmooth;
+mod skill;
 mod traffic;
 
 pub use diff::{Change, Diff, EncodingMove, FeatureChange, diff};
@@ -15,3 +17,4 @@ pub use drift::{CategoryMove, ColumnDrift, drift};
 pub use meaning::Redefinition;
 pub use observe::{Observation, Observer};
 pub use resmooth::{Resmoothing, TRAFFIC};
+pub use skill::{EncodingSkill, skills};

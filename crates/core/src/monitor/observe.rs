@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use twox_hash::XxHash3_128;
 
 use crate::error::Result;
-use crate::fit::{BLOCK_ROWS, Evictable, LabelReader, Settings, Spill, SpillColumn, read_weights};
+use crate::fit::{BLOCK_ROWS, Evictable, LabelReader, Settings, Spill, SpillColumn, read_weights_of};
 use crate::frame::{Code, Column, ColumnSet, Dictionary, header, loose_name};
 use crate::memory::Lease;
 use crate::stats::{CategoryProfile, Distribution, LabelSums, TargetProfile};
@@ -43,6 +43,7 @@ struct UncountedRows {
     rows: usize,
     numbers: Vec<SpillColumn<f64>>,
     codes: Vec<SpillColumn<Code>>,
+    /// NaN for a row without one.
     labels: Vec<f64>,
     weights: Vec<f64>,
 }
@@ -128,6 +129,10 @@ impl<'a> Observer<'a> {
     pub fn finish(mut self) -> Result<Observation> {
         self.settings.clone().compute(|| self.count_block())?;
         let Self { plan, dictionaries, mut distribution, mut fingerprint, other_fingerprints, mut lease, .. } = self;
+        if distribution.labelled_rows() == 0 {
+            distribution.target = None;
+            distribution.forget_label_sums();
+        }
         let training = &plan.fit().training;
         let _extras = self.settings.job.estimate(dictionaries.iter().map(Dictionary::stored_bytes).sum())?;
         for ((column, training), dictionary) in
@@ -185,7 +190,7 @@ impl<'a> Observer<'a> {
                 self.distribution.categories[category].labels = Some(LabelSums::new(outcome, 0));
             }
         }
-        LabelReader::after_training(target, outcome).map(Some)
+        LabelReader::after_training(target, outcome).map(|reader| Some(reader.allowing_missing()))
     }
 
     /// Adds `batch` to the block, which has room for it, and counts the block if that fills it.
@@ -205,13 +210,14 @@ impl<'a> Observer<'a> {
         let UncountedRows { spill, rows, numbers, codes, labels, weights } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
             let cells = batch.column(ColumnSet::locate_one(column, &header(batch)?)?);
-            labels.extend(reader.read_labels(cells, &self.plan.missing)?);
+            let read = reader.read_labels(cells, &self.plan.missing)?;
             if let Some(name) = self.plan.fit().spec.weight_column() {
                 let position = ColumnSet::locate_one(name, &header(batch)?).map_err(|error| {
                     error.remedy("Labels need their weights. Add the column, or leave out the target")
                 })?;
-                weights.extend(read_weights(batch.column(position), &self.plan.missing, name)?);
+                weights.extend(read_weights_of(&read, batch.column(position), &self.plan.missing, name)?);
             }
+            labels.extend(read);
         }
         *rows += inputs.rows;
         numbers.iter_mut().zip(inputs.numbers).try_for_each(|(column, values)| column.append(values, spill))?;
@@ -228,9 +234,13 @@ impl<'a> Observer<'a> {
             profile.add(&values);
             fingerprint_numbers(&mut self.fingerprint, values);
         }
-        self.distribution.target.iter_mut().for_each(|target| target.add(&labels));
         fingerprint_numbers(&mut self.fingerprint, Cow::Borrowed(&labels));
         fingerprint_numbers(&mut self.fingerprint, Cow::Borrowed(&weights));
+        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| !labels[row].is_nan()).collect();
+        let labels: Vec<f64> = labelled.iter().map(|&row| labels[row]).collect();
+        // The sums of a spec with `[time]` take weights even where it names no column of them.
+        let weights: Vec<f64> = labelled.iter().map(|&row| weights.get(row).copied().unwrap_or(1.0)).collect();
+        self.distribution.target.iter_mut().for_each(|target| target.add(&labels));
         for ((profile, dictionary), column) in
             self.distribution.categories.iter_mut().zip(&self.dictionaries).zip(codes)
         {
@@ -239,7 +249,7 @@ impl<'a> Observer<'a> {
             profile.counts.add(codes.iter().copied());
             if let Some(sums) = &mut profile.labels {
                 sums.grow(dictionary.size());
-                sums.add(codes.iter().map(|&code| code as usize), &labels, &weights);
+                sums.add(labelled.iter().map(|&row| codes[row] as usize), &labels, &weights);
             }
             self.fingerprint.write(bytemuck::cast_slice(&codes));
         }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::live::LiveEncoding;
 use crate::digest::Digest;
 use crate::error::{Reason, Result};
 use crate::frame::{Dictionary, Keys, ValueType};
 use crate::stats::Distribution;
 use crate::steps::Encoding;
-use crate::steps::target_encoding::{Evidence, Method, Smoothing, SplitColumn, Target, TargetEncoding};
-use crate::transform::{Descent, Fit, Node, Plan, UsedSplit, ValueId};
+use crate::steps::target_encoding::{Evidence, Method, Smoothing, SplitColumn, Target};
+use crate::transform::{Descent, Fit, Plan, UsedSplit, ValueId};
 
 /// The split that holds what a version has been asked to transform.
 pub const TRAFFIC: &str = "traffic";
@@ -25,14 +26,6 @@ pub struct Resmoothing {
     pub smoothing: Option<Smoothing>,
     /// Whether to leave out the splits that the parent used.
     pub from_training: bool,
-}
-
-/// A target encoding that some feature depends on.
-struct LiveEncoding<'a> {
-    index: usize,
-    node: &'a Node,
-    category: usize,
-    encoding: &'a TargetEncoding,
 }
 
 impl Plan {
@@ -115,14 +108,7 @@ impl Plan {
         self.fit().descent().filter(|_| !how.from_training).map_or(&[], |descent| &descent.splits)
     }
 
-    fn live_encodings(&self) -> impl Iterator<Item = LiveEncoding<'_>> {
-        let nodes = self.fit().graph.nodes.iter().enumerate().filter(|&(index, _)| self.is_live(index));
-        nodes.filter_map(|(index, node)| {
-            Some(LiveEncoding { index, node, category: node.category()?, encoding: TargetEncoding::of(&*node.state)? })
-        })
-    }
-
-    /// The category inputs that those read, and the ones that these are made from: a pooled
+    /// The category inputs that the target encodings read, and the ones that these are made from: a pooled
     /// combination can be served only if its parts are known too.
     fn encoded_categories(&self) -> BTreeSet<usize> {
         let read: Vec<_> =

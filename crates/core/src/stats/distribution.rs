@@ -202,7 +202,7 @@ impl Distribution {
         self.target.as_ref().map_or(0, TargetProfile::rows)
     }
 
-    /// Drops the label sums by category, which only re-smoothing and appending read.
+    /// Drops the label sums by category, which drift does not read.
     pub fn forget_label_sums(&mut self) {
         self.categories.iter_mut().for_each(|column| column.labels = None);
     }

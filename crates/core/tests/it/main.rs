@@ -19,6 +19,7 @@ mod lasso;
 mod learned_tables;
 mod lookup;
 mod meaning;
+mod skill;
 mod spec;
 mod spellings;
 mod steps;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use fitstore_core::error::Result;
 use fitstore_core::frame::{Code, MISSING, ValueType};
 use fitstore_core::memory::Lease;
-use fitstore_core::monitor::{ColumnDrift, drift};
+use fitstore_core::monitor::{ColumnDrift, EncodingSkill, drift};
 use fitstore_core::stats::{Distribution, TargetProfile};
 use fitstore_core::transform::Plan;
 use maud::{Markup, html};
@@ -28,6 +28,7 @@ enum Profile {
 pub(super) struct Split {
     pub name: String,
     pub distribution: Distribution,
+    pub skills: Vec<EncodingSkill>,
     pub _lease: Lease,
 }
 

@@ -11,11 +11,14 @@ mod lasso;
 mod notes;
 mod privacy;
 mod profiles;
+mod skills;
 
 use std::sync::Arc;
 
 use fitstore_core::error::{Reason, Result};
 use fitstore_core::memory::{Job, Leased};
+use fitstore_core::monitor;
+use fitstore_core::transform::Plan;
 use maud::{DOCTYPE, PreEscaped, html};
 
 use self::distributions::Split;
@@ -35,7 +38,7 @@ pub fn render(recorded: &Splits, job: &Job, version: &Arc<Version>) -> Result<St
     let splits: usize = names.iter().map(|name| recorded.bytes(record, name)).sum();
     job.reserve(recorded.versions.plan_bytes(version) + splits + drawing)?;
     let plan = recorded.versions.plan_for(job, version)?;
-    let splits = read_splits(recorded, job, version, names)?;
+    let splits = read_splits(recorded, job, version, &plan, names)?;
     let _drawing = job.estimate(drawing)?;
     let mask = Mask::new(plan.fit());
     let figures =
@@ -63,6 +66,7 @@ pub fn render(recorded: &Splits, job: &Job, version: &Arc<Version>) -> Result<St
                     }
                 }
                 (distributions::section(&plan, &splits)?)
+                (skills::section(&splits, &mask))
                 (encodings::section(plan.fit(), &mask)?)
                 (lasso::section(plan.fit(), &mask)?)
                 (history::steps(plan.fit(), &mask))
@@ -80,14 +84,21 @@ fn drawn_splits(recorded: &Splits, version: &Version) -> Result<Vec<String>> {
     Ok(named.into_iter().take(MOST_SPLITS).rev().map(|split| split.name).chain([TRAFFIC.to_owned()]).collect())
 }
 
-fn read_splits(recorded: &Splits, job: &Job, version: &Arc<Version>, names: Vec<String>) -> Result<Vec<Split>> {
+fn read_splits(
+    recorded: &Splits,
+    job: &Job,
+    version: &Arc<Version>,
+    plan: &Plan,
+    names: Vec<String>,
+) -> Result<Vec<Split>> {
     let mut splits = Vec::new();
     for name in names {
         match recorded.distribution(job, version, &name, None) {
             Ok(Leased { value: mut distribution, mut lease }) => {
+                let skills = monitor::skills(plan, &distribution);
                 distribution.forget_label_sums();
                 lease.resize(distribution.bytes(), 0)?;
-                splits.push(Split { name, distribution, _lease: lease });
+                splits.push(Split { name, distribution, skills, _lease: lease });
             }
             Err(error) if error.reason() == Reason::NotFound => {}
             Err(error) => return Err(error),

@@ -7,6 +7,7 @@ mod expanding;
 mod kfold;
 mod options;
 mod resmooth;
+mod skill;
 mod smoothing;
 mod stored;
 

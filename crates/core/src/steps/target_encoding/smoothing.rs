@@ -108,10 +108,16 @@ impl Shrinkage {
     /// The m of a category whose rows are `cell`.
     #[inline]
     pub fn m(&self, cell: Cell<'_>, response: usize) -> f64 {
+        self.m_for(cell.count(), cell.spread(response), response)
+    }
+
+    /// The m of a category with this n and W.
+    #[inline]
+    pub fn m_for(&self, count: f64, spread: f64, response: usize) -> f64 {
         match &self.weight {
             Weight::Column(m) => *m,
-            Weight::ByCategory(variances) if variances[response] == 0.0 || cell.count() == 0.0 => f64::INFINITY,
-            Weight::ByCategory(variances) => cell.spread(response) / cell.count() / variances[response],
+            Weight::ByCategory(variances) if variances[response] == 0.0 || count == 0.0 => f64::INFINITY,
+            Weight::ByCategory(variances) => spread / count / variances[response],
         }
     }
 
@@ -135,7 +141,7 @@ pub fn least_error(errors: &[(f64, f64)]) -> f64 {
 
 /// [(n + m)²·W + n·m²·(ȳ − p)²] / (n − w + m)², for categories whose rows each weigh w.
 #[inline]
-fn leave_one_out_error(n: f64, w: f64, m: f64, [spread, distance]: [f64; 2]) -> f64 {
+pub(super) fn leave_one_out_error(n: f64, w: f64, m: f64, [spread, distance]: [f64; 2]) -> f64 {
     ((n + m) * (n + m) * spread + n * m * m * distance) / ((n - w + m) * (n - w + m))
 }
 
