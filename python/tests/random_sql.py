@@ -229,6 +229,10 @@ class Writer:
                 "split_part({}, {}, {})",
                 *(self.text(below), quoted(self.among(" ", ",", "", "aa", "l", "ö")), self.position()),
             ),
+            lambda: form(
+                "replace({}, {}, {})",
+                *(self.text(below), quoted(self.among(" ", "", "aa", "l")), quoted(self.among("", "a", "öö"))),
+            ),
             regex,
             *self.choices(self.text, below),
         ]

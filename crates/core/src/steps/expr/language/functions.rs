@@ -42,7 +42,7 @@ pub const LIKE: Function = last_optional("like", &[Text, Text, Text], Truth);
 pub const LOWER: Function = fixed("lower", &[Text], Text);
 pub const SUBSTR: Function = last_optional("substr", &[Text, Number, Number], Text);
 
-static NAMED: [Function; 25] = [
+static NAMED: [Function; 26] = [
     variadic("coalesce"),
     Function { name: "nullif", form: Form::Alike { fewest: 2, most: 2 } },
     variadic("least"),
@@ -65,6 +65,7 @@ static NAMED: [Function; 25] = [
     fixed("length", &[Text], Integer),
     fixed("left", &[Text, Number], Text),
     fixed("right", &[Text, Number], Text),
+    fixed("replace", &[Text, Text, Text], Text),
     fixed("split_part", &[Text, Text, Number], Text),
     last_optional("regexp_extract", &[Text, Text, Number], Text),
     fixed("date_diff", &[Text, Time, Time], Integer),

@@ -169,6 +169,7 @@ fn of_texts(name: &str, types: &[ValueType]) -> Option<Linked> {
             let positions = operands[2].numbers();
             slices(rows, |row| Some(texts::split_part(text(row)?, separator(row)?, whole(positions[row])?)))
         }),
+        ("replace", [Text, Text, Text]) => fallible(Text, texts::replace),
         ("concatenate", [Text, Text]) => {
             fallible(Text, |operands, rows| texts::concatenate(operands[0], operands[1], rows))
         }

@@ -82,6 +82,22 @@ pub fn concatenate(left: &Column<'_>, right: &Column<'_>, rows: usize) -> Result
     Ok(written(pairs(), |(left, right), text| text.extend([left, right])))
 }
 
+/// The first operand, with the third wherever it has the second. An empty second changes nothing.
+pub fn replace(operands: &[&Column<'_>], rows: usize) -> Result<Column<'static>> {
+    let [text, old, new] = [0, 1, 2].map(|place| text_at(operands[place]));
+    let cells = || (0..rows).map(|row| Some((text(row)?, old(row)?, new(row)?)));
+    for (row, cell) in cells().enumerate() {
+        let grows = cell.filter(|(_, old, new)| !old.is_empty() && new.len() > old.len());
+        let bytes =
+            grows.map_or(0, |(text, old, new)| text.len() + text.matches(old).count() * (new.len() - old.len()));
+        limits::BUILT_TEXT_BYTES.check(bytes).map_err(|error| error.at_row(row).remedy("Shorten it with left()"))?;
+    }
+    Ok(written(cells(), |(text, old, new), replaced| match old {
+        "" => replaced.push_str(text),
+        _ => replaced.push_str(&text.replace(old, new)),
+    }))
+}
+
 /// `texts` in small letters. Each character becomes one other, whatever is beside it.
 pub fn lower(texts: &Texts) -> Column<'static> {
     recase(texts, str::make_ascii_lowercase, |char| char.to_lowercase().next().unwrap_or(char))
