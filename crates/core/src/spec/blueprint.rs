@@ -176,7 +176,9 @@ impl Blueprint {
         columns.extend(self.spec.time.iter().map(|time| (time.column.clone(), ValueType::Time)));
         columns.extend(self.spec.target());
         columns.extend(self.spec.weight_column().map(|name| (name.to_owned(), ValueType::Number)));
-        let folds = self.spec.folds.columns().filter(|_| self.needs_folds());
+        // Any spelling groups rows alike, so a column that a step reads is asked for only as the step needs it.
+        let is_read: HashSet<String> = columns.iter().map(|(name, _)| name.clone()).collect();
+        let folds = self.spec.folds.columns().filter(|&name| self.needs_folds() && !is_read.contains(name));
         columns.extend(folds.map(|name| (name.to_owned(), ValueType::Category)));
         columns.extend(self.orders().into_iter().filter_map(|(_, order)| match order {
             Order::Column(name) => Some((name.clone(), ValueType::Time)),
