@@ -7,22 +7,35 @@ import sys
 
 import pandas as pd
 import pytest
-from support import CHURN_SPEC, ROOT, churn, python, run, serve
+from support import CHURN_SPEC, ROOT, churn, python, run, serve, shared_file
 
 import fitstore
+
+
+def follow(page, address, directory):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+    # A comment after a `print` is the line that it prints.
+    promised = re.findall(r"print\(.*\)  # (.*)", code)
+    assert promised
+    assert python(code.replace("127.0.0.1:50051", address), cwd=directory).splitlines() == promised
 
 
 @pytest.mark.parametrize("page", ["python.md", "clients.md"])
 def test_a_pages_python_runs_from_top_to_bottom(tmp_path, page):
     shutil.copytree(ROOT / "examples/churn", tmp_path / "examples/churn")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
-    # A comment after a `print` is the line that it prints.
-    promised = re.findall(r"print\(.*\)  # (.*)", code)
     with serve(tmp_path / "served") as address:
         fitstore.connect(address).fit("churn", churn(), CHURN_SPEC)
-        printed = python(code.replace("127.0.0.1:50051", address), cwd=tmp_path)
-    assert promised
-    assert printed.splitlines() == promised
+        follow(page, address, tmp_path)
+
+
+def test_the_modelling_guide_ends_in_a_served_model(tmp_path):
+    """The program's tests check what the guide's commands print. Here they only set the scene."""
+    (tmp_path / "salaries.csv").symlink_to(shared_file("employee_salaries.csv"))
+    commands = re.findall(r"^\$ (?!fitstore serve)(.*)", (ROOT / "docs/modelling-guide.md").read_text(), re.MULTILINE)
+    program = 'fitstore() { FITSTORE_STORE=served "$FITSTORE_BINARY" "$@"; }'
+    run("bash", "-e", "-c", "\n".join([program, *commands]), cwd=tmp_path)
+    with serve(tmp_path / "served") as address:
+        follow("modelling-guide.md", address, tmp_path)
 
 
 def test_a_served_model_is_pinned_to_its_version(tmp_path):

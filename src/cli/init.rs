@@ -3,7 +3,7 @@
 use clap::Args;
 use fitstore_core::error::Result;
 use fitstore_core::frame::ValueType;
-use fitstore_core::spec::Starter;
+use fitstore_core::starter::{MARKERS, Starter};
 
 use super::input::InputFile;
 use super::print;
@@ -21,12 +21,18 @@ pub(super) struct InitCommand {
 
 impl InitCommand {
     pub fn run(self) -> Result<()> {
-        let wanted =
-            Wanted { required: vec![(self.target.clone(), ValueType::Category)], all: true, ..Wanted::default() };
-        let mut starter = Starter::new(&self.target);
+        let wanted = Wanted {
+            required: vec![(self.target.clone(), ValueType::Category)],
+            missing: MARKERS.map(str::to_owned).into(),
+            all: true,
+            ..Wanted::default()
+        };
+        let mut starter = Starter::new(&self.target, self.input.date_order);
         let progress = ProgressMeter::new();
         prefetch(self.input.rows(&self.input.open()?, &wanted, &progress)?, |rows| starter.push(&rows.batch))?;
+        progress.start("searching");
+        let spec = starter.finish(&|done| progress.set(done))?;
         progress.clear();
-        print::line(starter.finish()?.trim_end())
+        print::line(spec.trim_end())
     }
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use encoding_rs::Encoding;
 use fitstore_core::error::{Result, some_of};
+use fitstore_core::frame::DateOrder;
 
 use super::progress::ProgressMeter;
 use super::{phrase, values};
-use crate::files::{Data, DateOrder, Decimal, FileRows, FirstRow, LastRow, ReadOptions, Reader, Skipped, Wanted};
+use crate::files::{Data, Decimal, FileRows, FirstRow, LastRow, ReadOptions, Reader, Skipped, Wanted};
 use crate::grpc::pb;
 
 /// A file of rows, and how to read it.
@@ -29,7 +30,7 @@ pub(super) struct InputFile {
     /// Whether day or month comes first in a time column, where the dates do not show it
     #[arg(long, value_name = "ORDER", help_heading = TABLES, value_parser = PossibleValuesParser::new(["dmy", "mdy"])
         .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }))]
-    date_order: Option<DateOrder>,
+    pub date_order: Option<DateOrder>,
     /// The columns' names, for a file without a header
     #[arg(long, value_delimiter = ',', value_name = "COLS", help_heading = TABLES)]
     names: Vec<String>,

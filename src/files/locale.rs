@@ -7,16 +7,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow_schema::ArrowError;
 use arrow_select::nullif::nullif;
 use arrow_select::zip::zip;
 use fitstore_core::error::{Context, Error, Reason, Result};
-use fitstore_core::frame::{Missing, ValueType, loose_name, parse_number};
+use fitstore_core::frame::{DateOrder, Missing, ValueType, loose_name, parse_number};
 use jiff::civil::{Date, Time};
 
 use super::layout::read_number;
-use super::source::{DateOrder, Decimal, ReadOptions, Wanted};
+use super::source::{Decimal, ReadOptions, Wanted};
 
 const FAILURE: &str = "cannot respell";
 
@@ -136,12 +136,18 @@ impl Locale {
         let is_number = |cell: &str| {
             parse_number(cell, &Missing::default()).is_some() || numbers.iter().any(|way| way.read(cell).is_some())
         };
+        // A few odd cells do not keep a column from being numbers.
+        let are_numbers = || {
+            let is_marker = |cell: &str| self.missing.iter().any(|marker| marker.eq_ignore_ascii_case(cell.trim()));
+            let mut odd = text.iter().flatten().filter(|cell| !is_number(cell) && !is_marker(cell));
+            odd.nth(text.len() / 20).is_none()
+        };
         let name = loose_name(name);
         let ways = match self.kinds.get(&name) {
             _ if self.verbatim.contains(&name) => return None,
             Some(ValueType::Time) => [Way::Dates(DateOrder::DayFirst), Way::Dates(DateOrder::MonthFirst)],
             Some(_) => numbers,
-            None if self.all && text.iter().flatten().all(is_number) => numbers,
+            None if self.all && are_numbers() => numbers,
             None => return None,
         };
         let proven = ways.into_iter().find(|way| self.options.contains(way));

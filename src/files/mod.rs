@@ -20,6 +20,6 @@ mod write;
 pub use format::Metadata;
 pub use prefetch::prefetch;
 pub use reader::{FileRows, Reader};
-pub use source::{Data, DateOrder, Decimal, FirstRow, LastRow, ReadOptions, Skipped, Wanted, batch_of};
+pub use source::{Data, Decimal, FirstRow, LastRow, ReadOptions, Skipped, Wanted, batch_of};
 pub use text::{FileTexts, read_spec, read_text};
 pub use write::{Output, Replacement, Spool, Stdout};

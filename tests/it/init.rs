@@ -30,7 +30,7 @@ fn it_proposes_a_spec_that_fits_and_points_out_ids_constants_and_leaks() {
     let version = sandbox.json("fit p rows.csv --spec spec.toml");
     assert_eq!(version["features"], json!(["odd \"name\"\n#", "size", "kind=k0", "kind=k1", "kind=k2", "shop_id"]));
     assert_eq!(version["spec"]["target"], json!({"column": "left", "type": "binary", "positive": "Yes"}));
-    assert_eq!(version["spec"]["steps"][3]["kind"], "target");
+    assert_eq!(version["spec"]["steps"][2]["kind"], "target");
 }
 
 #[test]
@@ -61,4 +61,26 @@ fn it_proposes_the_target_type_or_says_why_it_cannot() {
     assert_mentions(&sandbox.fails("init rows.csv --target z"), &["no such column; it has \"x\", \"y\""]);
     sandbox.write("rows.csv", "x,y\n");
     assert_mentions(&sandbox.fails("init rows.csv --target y"), &["no rows"]);
+}
+
+/// Rows as a European spreadsheet exports them, each of which is there twice.
+#[test]
+fn a_spec_fits_the_locale_markers_and_copies_of_its_file_and_serves_typed_rows() {
+    let sandbox = Sandbox::new();
+    let rng = &mut fastrand::Rng::with_seed(2);
+    let mut text = "day;size;price;shop;y\n".to_owned();
+    for row in 0..300 {
+        let size = if row % 10 == 0 { "#NV".to_owned() } else { format!("1.{:03},5", rng.u16(..1000)) };
+        let day = format!("{:02}.{:02}.2025", row % 28 + 1, row / 28 + 1);
+        text += &format!("{day};{size};{},50 €;s{};{}\n", rng.u8(..), rng.u8(..80), rng.u8(..2)).repeat(2);
+    }
+    sandbox.write("rows.csv", text);
+    let spec = sandbox.ok("init rows.csv --target y");
+    assert_mentions(&spec, &["format = \"%d.%m.%Y\"", "\"#NV\",  # in \"size\"", "group = [\"day\", \"size\""]);
+    assert_eq!(sandbox.ok("init rows.csv --target y"), spec);
+    sandbox.write("spec.toml", spec);
+    sandbox.ok("fit p rows.csv --spec spec.toml");
+    sandbox.write("later.csv", "day;size;price;shop\n31.01.2026;1.234,5;7,50 €;s1\n");
+    sandbox.write("typed.csv", "day,size,price,shop\n2026-01-31,1234.50,7.5,s1\n");
+    assert_eq!(sandbox.ok("transform p@1 later.csv"), sandbox.ok("transform p@1 typed.csv"));
 }

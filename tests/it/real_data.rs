@@ -51,9 +51,9 @@ fn every_file_goes_through_init_fit_and_transform_unedited() {
         ("amazon_train.csv", "ACTION", 32_769),
         ("bank.csv", "y", 4521),
         ("bike_hour.csv", "cnt", 17_376),
-        ("employee_salaries.csv", "current_annual_salary", 9228),
         ("seoul_apt_sales_202307_cp949.csv --encoding cp949", "거래금액(만원)", 2608),
         ("telco_churn.csv", "Churn", 7043),
+        ("videogame_sales.csv", "Global_Sales", 16_572),
         ("titanic_folds.csv", "Survived", 712),
         ("titanic_test.csv", "Pclass", 418),
         ("titanic_train.csv", "Survived", 891),
@@ -61,7 +61,15 @@ fn every_file_goes_through_init_fit_and_transform_unedited() {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(real(""), sandbox.path("data")).unwrap();
     for (data, target, rows) in files {
-        sandbox.write("spec.toml", sandbox.ok(&format!("init data/{data} --target {target}")));
+        let spec = sandbox.ok(&format!("init data/{data} --target {target}"));
+        let findings: &[&str] = match target {
+            "ACTION" => &["\"RESOURCE\",  # 7518 categories", "\"ROLE_CODE\": it is \"ROLE_TITLE\""],
+            "cnt" => &["format = \"%d/%m/%Y\"", "\"casual\": it gives the target away: together with \"registered\""],
+            "Global_Sales" => &["\"Other_Sales\": it gives the target away: together with \"NA_Sales\""],
+            _ => &[],
+        };
+        assert_mentions(&spec, findings);
+        sandbox.write("spec.toml", spec);
         let version = sandbox.json(&format!("fit p data/{data} --spec spec.toml"));
         let served = sandbox.json(&format!("transform p@latest data/{data} -o out.parquet"));
         assert_eq!((&version["rows"], &served["rows"]), (&json!(rows), &json!(rows)), "{data}");
@@ -100,4 +108,12 @@ fn the_drift_guide_works() {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(real("bike_hour.csv"), sandbox.path("hour.csv")).unwrap();
     crate::docs::follow("docs/drift-guide.md", &sandbox);
+}
+
+#[test]
+#[cfg_attr(not(real_data), ignore = "needs ../shared/data")]
+fn the_modelling_guide_works() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(real("employee_salaries.csv"), sandbox.path("salaries.csv")).unwrap();
+    crate::docs::follow("docs/modelling-guide.md", &sandbox);
 }

@@ -37,3 +37,5 @@ pub mod artifact;
 pub mod monitor;
 
 pub mod update;
+
+pub mod starter;

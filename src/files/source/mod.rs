@@ -11,7 +11,7 @@ mod wanted;
 pub use batches::batch_of;
 pub(super) use batches::{Batches, batch_rows};
 pub use data::Data;
-pub use options::{DateOrder, Decimal, FirstRow, LastRow, ReadOptions};
+pub use options::{Decimal, FirstRow, LastRow, ReadOptions};
 pub(super) use part::{Part, PartReader};
 pub use skipped::Skipped;
 pub use wanted::Wanted;

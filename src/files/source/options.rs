@@ -1,6 +1,7 @@
 //! How a table is written, where the file itself cannot say.
 
 use encoding_rs::Encoding;
+use fitstore_core::frame::DateOrder;
 
 /// What a user says of a text file or a workbook.
 #[derive(Debug, Clone, Default)]
@@ -48,13 +49,4 @@ pub enum Decimal {
     Point,
     /// `1.234,5`
     Comma,
-}
-
-/// Which comes first in a date that ends with its year.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum DateOrder {
-    /// `31/12/2026`
-    DayFirst,
-    /// `12/31/2026`
-    MonthFirst,
 }

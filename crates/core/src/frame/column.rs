@@ -57,6 +57,16 @@ impl Column<'_> {
         }
     }
 
+    /// Its type.
+    pub fn kind(&self) -> ValueType {
+        match self {
+            Self::Numbers(_) => ValueType::Number,
+            Self::Categories(..) => ValueType::Category,
+            Self::Texts(_) => ValueType::Text,
+            Self::Times(_) => ValueType::Time,
+        }
+    }
+
     /// Its numbers.
     #[inline]
     pub fn numbers(&self) -> &[f64] {

@@ -59,6 +59,7 @@ pub(crate) use stored_keys::KeysMessage;
 pub use sweeps::{add_scaled, count_where, dot, map_each};
 pub use texts::{Texts, read_texts, refuse_typed_numbers};
 pub use time::{Time, parse_instant};
-pub use time_format::TimeFormat;
+pub use time_format::{DateOrder, TimeFormat};
+pub(crate) use times::read_time;
 pub use times::read_times;
 pub use value_type::{PerType, ValueType};

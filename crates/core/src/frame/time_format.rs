@@ -7,6 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::time::Time;
 
+/// Which comes first in a date that ends with its year.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOrder {
+    /// `31/12/2026`
+    DayFirst,
+    /// `12/31/2026`
+    MonthFirst,
+}
+
 /// A `strptime` pattern that can tell a time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]

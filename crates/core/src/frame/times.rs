@@ -70,7 +70,7 @@ fn from_text(array: &dyn Array, missing: &Missing, format: Option<&TimeFormat>) 
 }
 
 /// The `format` comes first, since text such as `10111213` can fit both.
-pub(super) fn read_time(text: &str, format: Option<&TimeFormat>) -> Option<Time> {
+pub(crate) fn read_time(text: &str, format: Option<&TimeFormat>) -> Option<Time> {
     // A column of numbers such as 20260331 becomes floats as soon as one is missing.
     format.and_then(|format| format.read(&canonical(text))).or_else(|| Time::parse(text.trim()))
 }

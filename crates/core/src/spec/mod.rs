@@ -1,9 +1,8 @@
-//! Specs: reading one, checking and wiring its steps, and proposing one for some rows.
+//! Specs: reading one, and checking and wiring its steps.
 
 mod ancestry;
 mod blueprint;
 mod readers;
-mod starter;
 mod syntax;
 mod time;
 mod time_formats;
@@ -11,7 +10,6 @@ mod written;
 
 pub use blueprint::Blueprint;
 pub(crate) use blueprint::{Task, Wire};
-pub use starter::Starter;
 pub use time_formats::TimeFormats;
 pub use written::Spec;
 pub(crate) use written::{FoldsSpec, TargetSpec, Unseen};

@@ -1,6 +1,7 @@
 //! Mergeable summaries of columns. Each accumulates blocks of rows and merges with its own kind.
 
 mod census;
+mod cholesky;
 mod clumping;
 mod comoments;
 mod counts;
@@ -24,6 +25,7 @@ mod timeline;
 mod traits;
 
 pub use census::{PeriodCensus, PeriodCount};
+pub(crate) use cholesky::Cholesky;
 pub use clumping::clumping;
 pub use comoments::{Comoments, FoldComoments, Layout};
 pub use counts::Counts;

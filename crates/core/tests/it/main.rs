@@ -22,6 +22,7 @@ mod meaning;
 mod skill;
 mod spec;
 mod spellings;
+mod starter;
 mod steps;
 mod target;
 mod text;

@@ -1,6 +1,5 @@
 //! `lasso`: drops the features whose coefficient is zero at the minimum of RSS/(2n) + alpha·Σ|β|.
 
-mod cholesky;
 mod options;
 mod problem;
 mod search;

@@ -5,10 +5,10 @@
 //! whose gradient passes alpha, and stops on the duality gap. Unlike coordinate descent, it does
 //! not slow down on correlated features, and a dropped coefficient is exactly zero.
 
-use super::cholesky::Cholesky;
 use super::problem::Problem;
 use crate::error::{Reason, Result};
 use crate::frame::add_scaled;
+use crate::stats::Cholesky;
 
 /// The duality gap at which to stop, as a share of the response's variance.
 const GAP: f64 = 1e-10;

@@ -7,13 +7,13 @@ use crate::frame::{add_scaled, dot};
 const DEPENDENT: f64 = 1e-11;
 
 /// The lower triangle L of G = L·L', by rows.
-#[derive(Debug, Default)]
-pub(super) struct Cholesky {
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Cholesky {
     rows: Vec<Vec<f64>>,
 }
 
 /// A row that could join the factor.
-pub(super) struct NewRow {
+pub(crate) struct NewRow {
     entries: Vec<f64>,
     /// If so, its pivot was raised to keep the factor invertible.
     pub is_dependent: bool,
