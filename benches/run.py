@@ -17,6 +17,7 @@ import lasso
 import python_client
 import serving
 import spark_fit
+import starter
 import versions
 from harness import WORK, Result
 
@@ -26,6 +27,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
     "in-process": fitting.in_process,
     "in-memory": fitting.in_memory,
     "expressions": expressions.results,
+    "init": starter.results,
     "files": fitting.files,
     "large": fitting.large,
     "lasso": lasso.results,
