@@ -32,7 +32,8 @@ impl DiffCommand {
         {
             let warning = phrase::labels_warning(version).map(|warning| format!("; {warning}")).unwrap_or_default();
             let name = phrase::name(&version.pipeline, version.version, &version.digest);
-            print::line(format_args!("{sign} {name}, {}{warning}", phrase::count(version.rows, "row")))?;
+            let horizon = phrase::horizon(version).map(|horizon| format!("; holds {horizon}")).unwrap_or_default();
+            print::line(format_args!("{sign} {name}, {}{warning}{horizon}", phrase::count(version.rows, "row")))?;
         }
         let features = [
             (!diff.added_features.is_empty()).then(|| format!("added {}", some_of(&diff.added_features))),

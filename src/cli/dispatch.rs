@@ -13,7 +13,7 @@ use super::connection::Global;
 use super::ending::{self, Conclusion};
 use super::{
     alias, audit, backup, check, delete, diff, drift, explain, export, fit, health, import, init, list, observe,
-    report, resmooth, serve, show, transform, verify, worker,
+    report, resmooth, serve, show, transform, update, verify, worker,
 };
 
 /// Fits feature transformers, keeps every fit as an immutable version, and serves them over gRPC.
@@ -40,6 +40,8 @@ enum Command {
     Init(init::InitCommand),
     /// Fit a spec to a file, and store the fit as a new version
     Fit(fit::FitCommand),
+    /// Give a version with windows newer rows and labels, as a child version
+    Update(update::UpdateCommand),
     /// Compute a file's features with a version
     Transform(transform::TransformCommand),
     /// List the pipelines, or one pipeline's versions
@@ -109,6 +111,7 @@ impl Command {
             Self::Serve(command) => command.run(global),
             Self::Init(command) => command.run(),
             Self::Fit(command) => command.run(global),
+            Self::Update(command) => command.run(global),
             Self::Transform(command) => command.run(global),
             Self::List(command) => command.run(global),
             Self::Show(command) => command.run(global),

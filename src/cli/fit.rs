@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arrow_array::RecordBatch;
 use clap::Args;
 use fitstore_core::artifact::Lineage;
 use fitstore_core::error::{Reason, Result};
 use fitstore_core::frame::Features;
 use fitstore_core::spec::Blueprint;
+use fitstore_core::stats::Cutoff;
 use fitstore_registry::versions::{check_alias_name, check_name};
-use parking_lot::Mutex;
+use jiff::Timestamp;
 
+use super::backlog::{Backlog, BacklogSink};
 use super::calls::{call, upload};
 use super::connection::Global;
 use super::input::InputFile;
@@ -20,8 +20,8 @@ use super::messages::messages;
 use super::output::{self, BATCH_CELLS};
 use super::progress::ProgressMeter;
 use super::{phrase, print, values};
-use crate::files::{FileRows, Metadata, Output, Spool, Wanted, prefetch, read_spec};
-use crate::grpc::{Client, decode_arrow, pb};
+use crate::files::{FileRows, Wanted, prefetch, read_spec};
+use crate::grpc::{Client, decode_arrow, pb, to_timestamp};
 use crate::service::{FitOrder, Keeping, Owner, to};
 
 #[derive(Debug, Args)]
@@ -39,6 +39,9 @@ pub(super) struct FitCommand {
     /// Input columns to copy to the output, before the features
     #[arg(long, value_delimiter = ',', value_name = "COLS", requires = "output")]
     keep: Vec<String>,
+    /// With `[time]`, where the rows that the version holds end [default: the end of the latest row's period]
+    #[arg(long, value_parser = values::time, value_name = "TIME")]
+    until: Option<Timestamp>,
     /// Then point this alias at the version
     #[arg(long)]
     alias: Option<String>,
@@ -50,28 +53,13 @@ pub(super) struct FitCommand {
     labels: Vec<(String, String)>,
 }
 
-/// The rows that have been read, whose features are still to be written.
-#[derive(Default)]
-struct Backlog {
-    rows: AtomicUsize,
-    kept: Mutex<Spool>,
-}
-
-/// Writes the training features beside their kept columns.
-struct TrainingSink {
-    output: Output,
-    backlog: Arc<Backlog>,
-    written: usize,
-    progress: ProgressMeter,
-}
-
 impl FitCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         check_name("pipeline", &self.name)?;
         self.alias.as_deref().map_or(Ok(()), check_alias_name)?;
         let spec = read_spec(&self.spec)?;
         let missing = spec.missing_spellings();
-        let blueprint = Blueprint::new(spec)?;
+        let blueprint = Blueprint::new(spec)?.cut_off(Cutoff::at(self.until))?;
         let data = self.input.open()?;
         let mut lineage = Lineage {
             source: data.name().to_owned(),
@@ -96,19 +84,17 @@ impl FitCommand {
             formatted: blueprint.time_formats().columns(),
             ..Wanted::default()
         };
-        let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone()).peekable();
+        let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone(), "fitting").peekable();
         lineage.decimal_comma = matches!(rows.peek(), Some(Ok(first)) if first.decimal_comma);
-        let mut sink = output.map(|output| TrainingSink { output, backlog, written: 0, progress: progress.clone() });
+        let mut sink = output.map(|output| BacklogSink::new(output, backlog, progress.clone()));
         let order = FitOrder { pipeline: self.name.clone(), lineage, keeping: Keeping::Version };
         let fitted = match &connection.owner {
             Some(owner) => fit_here(owner, blueprint, order, rows, sink.as_mut()),
-            None => fit_there(&connection.client, &blueprint, order, rows, sink.as_mut()),
+            None => fit_there(&connection.client, &blueprint, self.until, order, rows, sink.as_mut()),
         };
         progress.clear();
         let (mut version, is_new) = fitted?;
-        sink.map_or(Ok(()), |sink| {
-            output::finish(sink.output, &output::metadata(&version.pipeline, version.version, &version.digest))
-        })?;
+        sink.map_or(Ok(()), |sink| sink.finish(&version))?;
 
         phrase::unkept_labels(&version, &self.labels).into_iter().for_each(print::note);
         version.warnings.iter().for_each(|warning| print::note(format_args!("warning: {warning}")));
@@ -145,7 +131,7 @@ fn fit_here(
     blueprint: Blueprint,
     order: FitOrder,
     rows: impl Iterator<Item = Result<FileRows>> + Send,
-    sink: Option<&mut TrainingSink>,
+    sink: Option<&mut BacklogSink>,
 ) -> Result<(pb::Version, bool)> {
     let mut fitting = owner.work::<to::FitPipeline>()?.begin(blueprint, order)?;
     prefetch(rows, |rows| fitting.push(rows.batch))?;
@@ -164,9 +150,10 @@ fn fit_here(
 fn fit_there(
     client: &Client,
     blueprint: &Blueprint,
+    until: Option<Timestamp>,
     FitOrder { pipeline, lineage, .. }: FitOrder,
     rows: impl Iterator<Item = Result<FileRows>> + Send + 'static,
-    mut sink: Option<&mut TrainingSink>,
+    mut sink: Option<&mut BacklogSink>,
 ) -> Result<(pb::Version, bool)> {
     let return_features = sink.is_some();
     let first = pb::FitRequest {
@@ -179,6 +166,7 @@ fn fit_there(
         source_fingerprint: lineage.source_fingerprint,
         decimal_comma: lineage.decimal_comma,
         labels: lineage.labels,
+        until: until.map(to_timestamp),
         ..Default::default()
     };
     upload(
@@ -202,37 +190,4 @@ fn fit_there(
             Err(Reason::Unavailable.because("the server ended the fit without a version"))
         },
     )
-}
-
-impl Backlog {
-    /// Passes `rows` on, and notes each on the way.
-    fn record(
-        self: Arc<Self>,
-        rows: impl Iterator<Item = Result<FileRows>>,
-        progress: ProgressMeter,
-    ) -> impl Iterator<Item = Result<FileRows>> {
-        let note = move |rows: Result<FileRows>| {
-            let rows = rows?;
-            self.rows.fetch_add(rows.batch.num_rows(), Relaxed);
-            rows.kept.iter().try_for_each(|kept| self.kept.lock().push(kept)).map(|()| rows)
-        };
-        let at_the_end = std::iter::from_fn(move || {
-            progress.spin("fitting");
-            None
-        });
-        rows.map(note).chain(at_the_end)
-    }
-}
-
-impl TrainingSink {
-    fn write(&mut self, features: &RecordBatch) -> Result<()> {
-        if self.written == 0 {
-            self.progress.start("writing");
-        }
-        let kept = self.backlog.kept.lock().take(features.num_rows())?;
-        self.output.write(kept.as_ref(), features, &Metadata::new())?;
-        self.written += features.num_rows();
-        self.progress.set(self.written as f64 / self.backlog.rows.load(Relaxed) as f64);
-        Ok(())
-    }
 }

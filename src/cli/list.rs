@@ -9,6 +9,8 @@ use super::connection::Global;
 use super::{phrase, print};
 use crate::grpc::{json, pb};
 
+const PAGE_VERSIONS: u32 = 500;
+
 #[derive(Debug, Args)]
 pub(super) struct ListCommand {
     /// List this pipeline's versions
@@ -30,14 +32,25 @@ impl ListCommand {
             };
             return print::table(["PIPELINE", "VERSIONS", "LATEST", "ALIASES"], pipelines.into_iter().map(row));
         };
-        let versions = call(registry.list_versions(pb::ListVersionsRequest { pipeline }))?.versions;
+        let mut request = pb::ListVersionsRequest { pipeline, page_size: PAGE_VERSIONS, page_token: String::new() };
+        let mut versions = Vec::new();
+        loop {
+            let page = call(registry.list_versions(request.clone()))?;
+            versions.extend(page.versions);
+            if page.next_page_token.is_empty() {
+                break;
+            }
+            request.page_token = page.next_page_token;
+        }
         if global.json {
             return versions.iter().try_for_each(|version| print::line(brief_json(version)));
         }
         let row = |version: pb::Version| {
             let notes = [
                 version.delete_time.map(|_| "deleted".to_owned()),
-                version.parent.map(|parent| format!("re-smoothed from {parent}")),
+                version.resmoothing.as_ref().and(version.parent).map(|parent| format!("re-smoothed from {parent}")),
+                phrase::updated_from(&version).map(|parent| format!("updated from {parent}")),
+                phrase::horizon(&version),
                 phrase::labels_warning(&version),
             ];
             [
@@ -59,6 +72,7 @@ impl ListCommand {
 
 /// A listed version, without the fields that a list leaves blank.
 fn brief_json(version: &pb::Version) -> Value {
-    let Value::Object(fields) = json::to_json(version) else { return Value::Null };
-    fields.into_iter().take_while(|(name, _)| name != "children").collect()
+    let Value::Object(mut fields) = json::to_json(version) else { return Value::Null };
+    let windows = fields.shift_remove_entry("windows").filter(|_| version.windows.is_some());
+    fields.into_iter().take_while(|(name, _)| name != "children").chain(windows).collect()
 }

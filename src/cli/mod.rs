@@ -2,6 +2,7 @@
 
 mod alias;
 mod audit;
+mod backlog;
 mod backup;
 mod check;
 mod delete;
@@ -36,6 +37,7 @@ mod pages;
 mod phrase;
 mod print;
 mod progress;
+mod update;
 mod values;
 
 pub use dispatch::run;

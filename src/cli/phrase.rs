@@ -72,14 +72,52 @@ pub(super) fn used_labels(splits: &[String]) -> String {
     format!("used the labels of {}, which is no longer a fair test", splits.join(", "))
 }
 
-/// What `fit`, `resmooth` and `import` say of their version.
+/// Where a period starts: a date if that is at midnight.
+pub(super) fn boundary(time: Option<prost_types::Timestamp>) -> Option<String> {
+    Some(from_timestamp(time?).ok()?.to_string().trim_end_matches("T00:00:00Z").to_owned())
+}
+
+/// Where a version's rows and labels end, if it has windows.
+pub(super) fn horizon(version: &pb::Version) -> Option<String> {
+    let windows = version.windows.as_ref()?;
+    let labels = boundary(windows.labels_until).map(|until| format!(" and labels until {until}"));
+    Some(format!("rows until {}{}", boundary(windows.rows_until)?, labels.unwrap_or_default()))
+}
+
+/// Which training rows a model should learn from, if the version has a time.
+pub(super) fn training_range(version: &pb::Version) -> Option<String> {
+    let (from, until) = version.train_from.zip(version.train_until)?;
+    if from.seconds >= until.seconds {
+        return Some("no rows, since none has both full windows and a known label".to_owned());
+    }
+    Some(format!("the rows from {} until {}", boundary(Some(from))?, boundary(Some(until))?))
+}
+
+/// The version that an update was made from, if it is one.
+pub(super) fn updated_from(version: &pb::Version) -> Option<String> {
+    let digest = version.windows.as_ref().map(|windows| &windows.parent_digest).filter(|digest| !digest.is_empty())?;
+    Some(version.parent.map_or_else(|| short(digest), |number| format!("{}@{number}", version.pipeline)))
+}
+
+/// What `update` says when it had nothing new.
+pub(super) fn unchanged(version: &pb::Version) -> String {
+    let name = name(&version.pipeline, version.version, &version.digest);
+    format!("nothing changed: {name} has {}", horizon(version).unwrap_or_default())
+}
+
+/// What `fit`, `update`, `resmooth` and `import` say of their version.
 pub(super) fn stored(version: &pb::Version, is_new: bool) -> String {
     let features = count(version.feature_count.into(), "feature");
     let rows = count(version.rows, "row");
     let verb = if is_new { "stored" } else { "already stored as" };
     let name = name(&version.pipeline, version.version, &version.digest);
     let warning = labels_warning(version).map(|warning| format!("\nIt {warning}.")).unwrap_or_default();
-    format!("{verb} {name}: {features} from {rows}{warning}")
+    if let Some((parent, horizon)) = updated_from(version).zip(horizon(version)) {
+        return format!("{verb} {name}: an update of {parent}, with {horizon}");
+    }
+    let horizon = horizon(version).map(|horizon| format!("\nIt holds {horizon}.")).unwrap_or_default();
+    let range = training_range(version).map(|range| format!("\nTrain on {range}.")).unwrap_or_default();
+    format!("{verb} {name}: {features} from {rows}{warning}{horizon}{range}")
 }
 
 /// Says which of the `given` labels a version lacks, because the pipeline had it already.

@@ -56,6 +56,10 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         });
         format!("{parent}, {}", if uses.is_empty() { "re-smoothed from training alone" } else { &uses })
     });
+    let updated_from = phrase::updated_from(version);
+    let rows = phrase::count(version.rows, "row");
+    let rows = if updated_from.is_some() { format!("after a fit of {rows}") } else { rows };
+    let windows = version.windows.as_ref();
     let facts = [
         ("version", format!("{}@{}", version.pipeline, version.version)),
         ("digest", version.digest.clone()),
@@ -64,10 +68,14 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         ("deleted", phrase::time(version.delete_time)),
         (
             "source",
-            format!("{}, {}", version.source, phrase::count(version.rows, "row")).trim_start_matches(", ").to_owned(),
+            format!("{}, {rows}", version.source).trim_start_matches(", ").to_owned(),
         ),
         ("labels", list(&version.labels, |(key, value)| format!("{key}={value}"))),
-        ("parent", parent.unwrap_or_default()),
+        ("fit", updated_from.as_ref().and(windows).map(|windows| windows.fit_digest.clone()).unwrap_or_default()),
+        ("parent", parent.or(updated_from.map(|parent| format!("{parent}, updated"))).unwrap_or_default()),
+        ("holds", phrase::horizon(version).unwrap_or_default()),
+        ("serves from", windows.and_then(|windows| phrase::boundary(windows.serves_from)).unwrap_or_default()),
+        ("train on", phrase::training_range(version).unwrap_or_default()),
         ("warning", phrase::labels_warning(version).unwrap_or_default()),
         ("warning", version.warnings.join("; ")),
         ("children", list(&version.children, u64::to_string)),

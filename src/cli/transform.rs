@@ -53,6 +53,7 @@ struct Answer {
     features: RecordBatch,
     receipt: pb::Receipt,
     misses: Misses,
+    stale_by: u32,
 }
 
 /// Writes answers, and totals them.
@@ -61,6 +62,7 @@ struct AnswerSink {
     receipt: pb::Receipt,
     rows: u64,
     misses: MissTotals,
+    stale_by: u32,
 }
 
 impl TransformCommand {
@@ -95,7 +97,7 @@ impl TransformCommand {
         if to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             progress.clear();
         }
-        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, misses: MissTotals::default() };
+        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, misses: MissTotals::default(), stale_by: 0 };
         let transformed = match &connection.owner {
             Some(owner) => transform_here(owner, order, rows, &mut sink),
             None => transform_there(&connection.client, order, rows, &mut sink),
@@ -129,6 +131,7 @@ fn transform_here(
             features: served.features.to_batch(),
             receipt: (&transforming).into(),
             misses: served.misses,
+            stale_by: served.stale_by.unsigned_abs(),
         })
     };
     // What was answered before an error is in the journal too, and must reach the disk.
@@ -164,6 +167,7 @@ fn transform_there(
                 kept: kept.try_recv().ok().flatten(),
                 features: decode_arrow(reply.features.unwrap_or_default().arrow_ipc)?,
                 receipt: reply.receipt.unwrap_or_default(),
+                stale_by: reply.stale_by,
                 misses: Misses {
                     unseen: reply.unseen.into_iter().map(Into::into).collect(),
                     respelled: reply.respelled.into_iter().map(|count| (count.column, count.rows)).collect(),
@@ -180,12 +184,14 @@ impl AnswerSink {
         self.receipt = answer.receipt;
         self.rows += answer.features.num_rows() as u64;
         self.misses.add(answer.misses);
+        self.stale_by = self.stale_by.max(answer.stale_by);
         Ok(())
     }
 
     fn json(&self) -> String {
         let mut value = json::to_json(&self.receipt);
         value["rows"] = self.rows.into();
+        value["stale_by"] = self.stale_by.into();
         for (name, totals) in serde_json::json!(self.misses).as_object().into_iter().flatten() {
             value[name] = totals.clone();
         }
@@ -198,6 +204,10 @@ impl AnswerSink {
         let name = phrase::name(pipeline, *number, digest);
         let mut lines = vec![format!("transformed {rows} with {name} as request {}", print::harmless(request_id))];
         lines.extend(self.misses.lines());
+        if self.stale_by > 0 {
+            let periods = phrase::count(self.stale_by.into(), "period");
+            lines.push(format!("The windows are stale by {periods}. `fitstore update` gives them newer rows."));
+        }
         lines.extend(
             (!version.labels_used.is_empty())
                 .then(|| format!("The version {}.", phrase::used_labels(&version.labels_used))),

@@ -17,7 +17,9 @@ use fitstore_core::fit::{ROW_HASH, Settings};
 use fitstore_core::frame::{FeatureNames, Features};
 use fitstore_core::monitor::Observer;
 use fitstore_core::spec::{Blueprint, Spec};
+use fitstore_core::stats::Cutoff;
 use fitstore_registry::versions::check_name;
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::connection::Global;
@@ -29,7 +31,12 @@ use crate::files::read_text;
 #[derive(Debug, Subcommand)]
 pub(super) enum Worker {
     /// Write a fit's first progress to JOB, and print the columns that it reads, as JSON
-    Begin { spec: PathBuf, job: PathBuf },
+    Begin {
+        spec: PathBuf,
+        job: PathBuf,
+        #[arg(long)]
+        until: Option<Timestamp>,
+    },
     /// Write one partition's partial statistics for JOB's round
     Summarise { job: PathBuf, partition: u64 },
     /// Write the merge of some partial statistics for JOB's round
@@ -65,8 +72,8 @@ impl Worker {
         let partials =
             |paths: &[PathBuf]| paths.iter().map(|path| Partial::from_bytes(&read(path)?)).collect::<Result<Vec<_>>>();
         match self {
-            Self::Begin { spec, job } => {
-                let blueprint = Blueprint::new(Spec::parse(&read_text(&spec)?)?)?;
+            Self::Begin { spec, job, until } => {
+                let blueprint = Blueprint::new(Spec::parse(&read_text(&spec)?)?)?.cut_off(Cutoff::at(until))?;
                 write_file(&job, &Progress::new(&blueprint)?.to_bytes())?;
                 let columns: Vec<String> = blueprint.columns().into_iter().map(|(name, _)| name).collect();
                 print::line(json!({ "columns": columns, "row_hash": blueprint.deals_folds().then_some(ROW_HASH) }))

@@ -6,6 +6,7 @@ use fitstore_core::monitor::{Change, ColumnDrift, EncodingMove, EncodingSkill};
 use fitstore_core::spec::TimeFormats;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::{FeatureTrace, StepTrace, UnseenCount};
+use fitstore_core::update::Updater;
 use fitstore_registry::splits::SplitRecord;
 use fitstore_registry::upkeep::Findings;
 use fitstore_registry::versions::AliasAction;
@@ -36,11 +37,19 @@ impl From<&Listing> for pb::Version {
             labels_used: record.labels_used(),
             split_methods: parent.uses().map(|(_, method)| pb::ResmoothMethod::from(method).into()).collect(),
         });
+        let windows = record.windows.as_ref().map(|windows| pb::Windows {
+            rows_until: Some(to_timestamp(windows.rows_until)),
+            labels_until: windows.labels_until.map(to_timestamp),
+            parent_digest: windows.predecessor.map(|parent| parent.digest.to_string()).unwrap_or_default(),
+            fit_digest: record.origin().to_string(),
+            ..Default::default()
+        });
+        let updated_from = record.predecessor().and_then(|parent| parent.number);
         Self {
             pipeline: record.pipeline.clone(),
             version: record.number,
             digest: record.digest.to_string(),
-            parent: record.parent.as_ref().and_then(|parent| parent.number),
+            parent: record.parent.as_ref().and_then(|parent| parent.number).or(updated_from),
             rows: record.rows,
             feature_count: record.features as u32,
             aliases: pipeline.aliases_of(record.number).cloned().collect(),
@@ -51,6 +60,7 @@ impl From<&Listing> for pb::Version {
             source_fingerprint: record.lineage.source_fingerprint.clone(),
             labels: record.lineage.labels.clone(),
             resmoothing,
+            windows,
             ..Self::default()
         }
     }
@@ -70,7 +80,16 @@ impl From<Description> for pb::Version {
             columns: learned.columns.to_vec(),
             statistics: Some(to_struct(learned.summary())),
         });
+        let time = |period| plan.fit().spec().timeline().map(|timeline| to_timestamp(timeline.start(period)));
+        let windows = brief.windows.clone().zip(plan.fit().history()).map(|(brief, history)| pb::Windows {
+            serves_from: time(history.serves_from()),
+            inputs: inputs(Updater::columns(&plan).unwrap_or_default(), plan.time_formats()),
+            ..brief
+        });
         Self {
+            windows,
+            train_from: plan.fit().mature().and_then(|periods| time(periods.start)),
+            train_until: plan.fit().mature().and_then(|periods| time(periods.end)),
             features: plan.names().iter().cloned().collect(),
             inputs: inputs(plan.columns(), plan.time_formats()),
             target: plan.fit().spec().target().map(pb::Input::from),

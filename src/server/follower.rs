@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use fitstore_core::digest::Digest;
 use fitstore_core::error::{Context, Error, Reason, Result};
 use fitstore_registry::fleet::{Mirror, Round, Shipper, Update};
 use fitstore_registry::store::journal::Origin;
@@ -171,11 +172,12 @@ impl Follower {
     }
 
     fn apply(&self, round: Round) -> Result<()> {
-        self.mirror.apply(round, |reference| self.fetch(reference))
+        self.mirror.apply(round, |reference, part| self.fetch(reference, part))
     }
 
-    fn fetch(&self, reference: String) -> Result<Vec<u8>> {
-        let mut chunks = self.within(SILENCE, self.hub.fleet().fetch_fit(pb::FetchFitRequest { reference }))?;
+    fn fetch(&self, reference: String, part: Option<Digest>) -> Result<Vec<u8>> {
+        let part = part.map(|part| part.to_string()).unwrap_or_default();
+        let mut chunks = self.within(SILENCE, self.hub.fleet().fetch_fit(pb::FetchFitRequest { reference, part }))?;
         let mut bytes = Vec::new();
         while let Some(reply) = self.within(SHIPMENT, chunks.get_mut().message())? {
             bytes.extend_from_slice(&reply.chunk);

@@ -1,6 +1,7 @@
 //! Prometheus metrics, in the OpenMetrics text format. Calls are counted as they happen; the rest is
 //! read at each scrape.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use fitstore_core::monitor::drift;
 use fitstore_registry::Registry;
 use fitstore_registry::fleet::Heard;
+use fitstore_registry::versions::{Usage, Version};
 use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -125,6 +127,7 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
     let psi = page.gauges("drift_psi", "Recent traffic's population stability index against training");
     let missing = page.gauges("missing_ratio", "The share of recent traffic that is missing");
     let unseen = page.gauges("unseen_ratio", "The share of recent traffic that training never saw");
+    let stale = page.gauges("stale_periods", "By how many periods the windows of the latest reply ended short");
     let an_hour_ago = Timestamp::now() - Duration::from_hours(1);
     // A failure is for housekeeping to report, and what was saved before is still worth showing.
     registry.traffic.save().ok();
@@ -132,14 +135,19 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
         for (alias, number) in pipeline.aliases() {
             alias_version(&vec![("pipeline", name.clone()), ("alias", alias.clone())], number as f64);
         }
-        for version in pipeline.live() {
-            let number = version.record.number;
-            let served = version.rows_served.load(Relaxed);
-            if served == 0 && pipeline.aliases_of(number).next().is_none() {
-                continue;
-            }
+        let mut families: BTreeMap<u64, Vec<&Version>> = BTreeMap::new();
+        for version in pipeline.versions().values() {
+            families.entry(version.record.family()).or_default().push(version);
+        }
+        for (number, family) in families {
+            let served = family.iter().map(|version| version.usage.rows()).sum();
+            let is_in_use = served > 0 || family.iter().any(|version| pipeline.has_alias(version.record.number));
+            let Some(version) = pipeline.latest_of(number).filter(|_| is_in_use) else { continue };
             let labels = vec![("pipeline", name.clone()), ("version", number.to_string())];
             rows.get_or_create(&labels).inc_by(served);
+            if version.record.windows.is_some() {
+                stale(&labels, Usage::latest_staleness(family.iter().map(|version| &*version.usage)).into());
+            }
             let Ok(Some(recent)) = registry.traffic.saved(&version.record, Some(an_hour_ago)) else { continue };
             let columns = registry.versions.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default();
             // The worst is set last, since a column that is read in two ways has one gauge.

@@ -104,6 +104,8 @@ use_cases! {
 
     /// Fits a spec to rows.
     FitPipeline: Some(Admin), Fit;
+    /// Gives a version with windows newer rows, as a child.
+    UpdateVersion: Some(Admin), Fit;
     /// Records a distribution as a split.
     ObserveSplit: Some(Admin), Fit;
     /// Makes a child version from recorded splits.

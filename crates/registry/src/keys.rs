@@ -10,6 +10,7 @@ use crate::store::journal::Answerer;
 
 pub(crate) const VERSIONS: &str = "version/";
 pub(crate) const FITS: &str = "fit/";
+pub(crate) const PARTS: &str = "part/";
 pub(crate) const ALIAS_MOVES: &str = "alias/";
 pub(crate) const TRAFFIC: &str = "traffic/";
 pub(crate) const DISTRIBUTIONS: &str = "distribution/";
@@ -42,6 +43,21 @@ pub(crate) fn fit(pipeline: &str, number: u64) -> String {
     format!("{FITS}{pipeline}/{number:020}")
 }
 
+/// The prefix of the parts that a pipeline's versions share.
+pub(crate) fn parts(pipeline: &str) -> String {
+    format!("{PARTS}{pipeline}/")
+}
+
+/// A part of versions with windows: their fit, or a page of their history.
+pub(crate) fn part(pipeline: &str, digest: Digest) -> String {
+    format!("{}{digest}", parts(pipeline))
+}
+
+/// The digest in the key of a part.
+pub(crate) fn digest_of(key: &str) -> Option<Digest> {
+    key.rsplit('/').next()?.parse().ok()
+}
+
 /// A deleted version's spec, as JSON.
 pub(crate) fn tombstone(pipeline: &str, number: u64) -> String {
     format!("{TOMBSTONES}{pipeline}/{number:020}")
@@ -67,7 +83,7 @@ pub(crate) fn distribution(pipeline: &str, origin: Digest, name: &str) -> String
     format!("{DISTRIBUTIONS}{pipeline}/{origin}/{name}")
 }
 
-/// The prefix of a version's traffic windows.
+/// The prefix of the traffic windows of the family with this `number`.
 pub(crate) fn traffic(pipeline: &str, number: u64) -> String {
     format!("{TRAFFIC}{pipeline}/{number:020}/")
 }

@@ -34,6 +34,7 @@ static RPCS: &[Rpc] = &[
     rpc("/fitstore.v1.FleetService/FetchFit", FetchFit),
     rpc("/fitstore.v1.FleetService/Forward", ReceiveShipment),
     rpc("/fitstore.v1.FitService/Fit", FitPipeline),
+    rpc("/fitstore.v1.FitService/Update", UpdateVersion),
     rpc("/fitstore.v1.FitService/CheckSpec", CheckSpec),
     rpc("/fitstore.v1.StatisticsService/Observe", ObserveSplit),
     rpc("/fitstore.v1.StatisticsService/GetDrift", GetDrift),

@@ -6,6 +6,7 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::exchange::{Handlers, Inbox, Replies, Reply, open, streaming, unary};
+use super::fields::given;
 use crate::grpc::chunks;
 use crate::grpc::pb::{self, fleet_service_server::FleetService};
 use crate::service::{Work, to};
@@ -28,7 +29,8 @@ impl FleetService for Handlers {
 
     async fn fetch_fit(&self, request: Request<pb::FetchFitRequest>) -> Reply<Self::FetchFitStream> {
         streaming(request, |work: Work<to::FetchFit>, request, replier| {
-            let Leased { value: fit, lease: _lease } = work.fetch(&request.reference)?;
+            let part = given(request.part).map(|part| part.parse()).transpose()?;
+            let Leased { value: fit, lease: _lease } = work.fetch(&request.reference, part)?;
             chunks(fit).try_for_each(|chunk| replier.send(pb::FetchFitResponse { chunk }))
         })
     }

@@ -125,11 +125,13 @@ fn respond(
     let unseen = served.misses.unseen.iter().map(|unseen| count("unseen", &unseen.column, unseen.rows));
     let respelled = served.misses.respelled.iter().map(|(column, rows)| count("respelled", column, *rows));
     let digest = ("digest".to_owned(), parameter(ParameterChoice::StringParam(record.digest.to_string())));
+    let stale_by = ParameterChoice::Int64Param(served.stale_by.into());
+    let stale_by = record.windows.as_ref().map(|_| ("stale_by".to_owned(), parameter(stale_by)));
     let mut response = oip::ModelInferResponse {
         model_name: record.pipeline.clone(),
         model_version: record.number.to_string(),
         id: transforming.request_id().to_owned(),
-        parameters: unseen.chain(respelled).chain([digest]).collect(),
+        parameters: unseen.chain(respelled).chain([digest]).chain(stale_by).collect(),
         ..Default::default()
     };
     for &feature in selection {

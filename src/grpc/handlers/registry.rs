@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fitstore_core::error::{Context, Reason};
 use fitstore_core::memory::Leased;
 use fitstore_registry::store::Entry;
 use fitstore_registry::upkeep::Past;
@@ -9,7 +10,7 @@ use fitstore_registry::versions::{FeatureCheck, Pipeline, Protection};
 use tonic::{Request, Streaming};
 
 use super::exchange::{Handlers, Inbox, Replies, Reply, streaming, unary};
-use super::fields::keeping;
+use super::fields::{given, keeping};
 use crate::grpc::chunks;
 use crate::grpc::convert::from_timestamp;
 use crate::grpc::framing::CHUNK_BYTES;
@@ -37,8 +38,13 @@ impl RegistryService for Handlers {
 
     async fn list_versions(&self, request: Request<pb::ListVersionsRequest>) -> Reply<pb::ListVersionsResponse> {
         unary(request, |work: Work<to::ListVersions>, request| {
+            let from = given(request.page_token).map_or(Ok(0), |token| token.parse());
+            let from = from.context(Reason::InvalidRequest, "bad page token")?;
+            let most = if request.page_size == 0 { usize::MAX } else { request.page_size as usize };
+            let (page, next) = work.versions(&request.pipeline, from, most)?;
             Ok(pb::ListVersionsResponse {
-                versions: work.versions(&request.pipeline)?.iter().map(Into::into).collect(),
+                versions: page.iter().map(Into::into).collect(),
+                next_page_token: next.map(|number| number.to_string()).unwrap_or_default(),
             })
         })
         .await

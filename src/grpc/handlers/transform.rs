@@ -44,14 +44,14 @@ impl TransformService for Handlers {
                     no_traffic,
                 })?,
             };
-            let (transforming, pb::TransformResponse { receipt, features, unseen, respelled }) = match batch {
+            let (transforming, pb::TransformResponse { receipt, features, unseen, respelled, stale_by }) = match batch {
                 Some(batch) => answer(transforming, batch).await?,
                 None => {
                     let receipt = Some(pb::Receipt::from(&transforming));
                     (transforming, pb::TransformResponse { receipt, ..Default::default() })
                 }
             };
-            let reply = pb::TransformStreamResponse { receipt, features, unseen, respelled };
+            let reply = pb::TransformStreamResponse { receipt, features, unseen, respelled, stale_by };
             Ok(Some((reply, (admitted, requests, Some(transforming)))))
         };
         Ok(Response::new(stream::try_unfold((admitted, requests, None), next).boxed()))
@@ -102,6 +102,7 @@ async fn answer(transforming: Transforming, batch: pb::Batch) -> Result<(Transfo
             features: Some(pb::Features::new(&served.features, form)?),
             unseen: served.misses.unseen.into_iter().map(Into::into).collect(),
             respelled: served.misses.respelled.into_iter().map(Into::into).collect(),
+            stale_by: served.stale_by.unsigned_abs(),
         })
     };
     transforming.answer(batch, encode).await

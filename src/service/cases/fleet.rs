@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use fitstore_core::digest::Digest;
 use fitstore_core::error::Result;
 use fitstore_core::memory::Leased;
 use fitstore_registry::fleet::{Round, Watch};
@@ -33,10 +34,13 @@ impl Admitted<to::WatchHub> {
 }
 
 impl Work<to::FetchFit> {
-    /// A version's fit, as it is stored.
-    pub fn fetch(&self, reference: &str) -> Result<Leased<Bytes>> {
+    /// A version's fit, as it is stored, or one `part` that it names.
+    pub fn fetch(&self, reference: &str, part: Option<Digest>) -> Result<Leased<Bytes>> {
         let version = self.resolve(reference)?;
-        let lease = self.job().estimate(version.record.bytes)?;
+        if let Some(part) = part {
+            return self.registry().versions.part_for(&self.job(), &version, part);
+        }
+        let lease = self.job().estimate(version.record.own_bytes())?;
         Ok(lease.of(self.registry().versions.fit_bytes(&version)?))
     }
 }

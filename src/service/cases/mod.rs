@@ -12,6 +12,7 @@ mod signature;
 mod statistics;
 mod store;
 mod transform;
+mod update;
 mod versions;
 
 pub use aliases::ResolvedMove;
@@ -24,3 +25,4 @@ pub use signature::VersionSignature;
 pub use statistics::{Drifted, ObserveOrder, ResmoothOrder, Resmoothed};
 pub use store::Repaired;
 pub use transform::{TransformOrder, Transforming};
+pub use update::{UpdateOrder, Updating};

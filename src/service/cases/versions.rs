@@ -22,11 +22,13 @@ impl Work<to::ListPipelines> {
 }
 
 impl Work<to::ListVersions> {
-    /// A pipeline's versions, oldest first, deleted ones included.
-    pub fn versions(&self, pipeline: &str) -> Result<Vec<Listing>> {
+    /// Up to `most` of a pipeline's versions from the number `from` on, deleted ones included, and the number of the next.
+    pub fn versions(&self, pipeline: &str, from: u64, most: usize) -> Result<(Vec<Listing>, Option<u64>)> {
         let pipeline = self.registry().versions.pipeline(pipeline)?;
-        let list = |version: &Arc<Version>| Listing { version: version.clone(), pipeline: pipeline.clone() };
-        Ok(pipeline.versions().values().map(list).collect())
+        let list = |(_, version): (_, &Arc<Version>)| Listing { version: version.clone(), pipeline: pipeline.clone() };
+        let mut rest = pipeline.versions().range(from..);
+        let page = rest.by_ref().take(most).map(list).collect();
+        Ok((page, rest.next().map(|(&number, _)| number)))
     }
 }
 

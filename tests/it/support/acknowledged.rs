@@ -57,7 +57,7 @@ impl Acknowledged {
     pub async fn assert_kept(&self, client: &Client) {
         let versions = client
             .registry()
-            .list_versions(pb::ListVersionsRequest { pipeline: "p".into() })
+            .list_versions(pb::ListVersionsRequest { pipeline: "p".into(), ..Default::default() })
             .await
             .unwrap()
             .into_inner()

@@ -1,14 +1,15 @@
 //! A follower hands a restored hub the versions, alias moves and deletions that it has lost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use bytes::Bytes;
+use fitstore_core::artifact::parts_of;
+use fitstore_core::digest::Digest;
 use fitstore_core::error::{Reason, Result, unless_damaged};
 
 use super::mirror::Mirror;
 use super::shipment::{Cargo, Courier, HandBack};
 use super::update::{Update, Watch, includes, known};
-use crate::versions::{Reference, VersionRecord};
+use crate::versions::{Contents, Reference, VersionRecord};
 
 impl Mirror {
     /// Hands back whatever this store has and the hub's whole `offer` lacks. False if there was nothing.
@@ -16,12 +17,14 @@ impl Mirror {
         let surplus = self.surplus(offer)?;
         let Some(first) = surplus.first() else { return Ok(false) };
         let source = self.source()?;
-        let ship = |update: &Update, fit: Option<Bytes>| {
+        let ship = |update: &Update, contents: Option<Contents>| {
+            let (fit, parts) = contents.map(|contents| (contents.bytes, contents.parts)).unzip();
             let cargo = Cargo::HandBack(HandBack {
                 eras: source.eras.clone(),
                 is_same_address: source.address == *self.address,
                 update: update.to_bytes().into(),
                 fit: fit.map(|fit| Vec::from(fit).into()),
+                parts: parts.into_iter().flatten().map(|(_, part)| Vec::from(part).into()).collect(),
             });
             self.ship(cargo, &courier).map_err(|error| match error.reason() {
                 Reason::Diverged => {
@@ -32,17 +35,26 @@ impl Mirror {
         };
         // A hub that will refuse does so before any fit is sent.
         ship(&Update::Moves(0, Vec::new()), None)?;
+        let mut sent = HashSet::new();
         for update in &surplus {
-            let fit = match update {
-                Update::Version(record) => {
-                    let reference = Reference::pinned(&record.pipeline, record.number);
-                    unless_damaged(self.versions.fit_bytes(&*self.versions.resolve(reference)?))?
-                }
+            let contents = match update {
+                Update::Version(record) => unless_damaged(self.unsent(record, &mut sent))?,
                 _ => None,
             };
-            ship(update, fit)?;
+            ship(update, contents)?;
         }
         Ok(true)
+    }
+
+    /// A version's bytes, with the parts that its pipeline has not `sent` yet.
+    fn unsent<'a>(&self, record: &'a VersionRecord, sent: &mut HashSet<(&'a str, Digest)>) -> Result<Contents> {
+        let pipeline = record.pipeline.as_str();
+        let bytes = self.versions.fit_bytes(&*self.versions.resolve(Reference::pinned(pipeline, record.number))?)?;
+        let unsent = parts_of(&bytes).unwrap_or_default().into_iter().filter(|&part| !sent.contains(&(pipeline, part)));
+        let read = |part| Ok((part, self.versions.parts(pipeline).get(part)?));
+        let parts: HashMap<_, _> = unsent.map(read).collect::<Result<_>>()?;
+        sent.extend(parts.keys().map(|&part| (pipeline, part)));
+        Ok(Contents { bytes, parts })
     }
 
     fn surplus(&self, offer: &[Update]) -> Result<Vec<Update>> {

@@ -58,7 +58,7 @@ impl Hub {
         follower: Uuid,
         Window { pipeline, digest, run, hour, distribution }: Window,
     ) -> Result<()> {
-        let live = || self.versions.pipeline(&pipeline).ok()?.with_digest(digest).cloned();
+        let live = || self.versions.pipeline(&pipeline).ok()?.heir_of(digest).cloned();
         let Some(version) = live() else { return Ok(()) };
         let Some(plan) = unless_damaged(self.versions.plan(&version))? else { return Ok(()) };
         let sent = Distribution::from_bytes(&distribution)?;
@@ -69,7 +69,7 @@ impl Hub {
         }
         let _writing = self.versions.writing();
         let Some(version) = live() else { return Ok(()) };
-        let key = keys::relayed_window(&pipeline, version.record.number, follower, run, hour);
+        let key = keys::relayed_window(&pipeline, version.record.family(), follower, run, hour);
         match unless_damaged(read_distribution(self.versions.catalog(), &key))?.flatten() {
             // A copy of a follower's store knows less of this hour than its original has sent.
             Some(known) if known.rows >= sent.rows => Ok(()),

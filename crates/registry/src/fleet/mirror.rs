@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use fitstore_core::artifact::parts_of;
 use fitstore_core::cancel::Cancel;
+use fitstore_core::digest::Digest;
 use fitstore_core::error::{Reason, Result, some_of, unless_damaged};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::following::Following;
@@ -14,13 +18,25 @@ use crate::keys;
 use crate::splits::Traffic;
 use crate::store::Edit;
 use crate::store::journal::Origin;
-use crate::versions::{AliasMove, Reference, VersionRecord, Versions, check_name};
+use crate::versions::{AliasMove, Contents, Reference, VersionRecord, Versions, check_name};
 
 /// The hub that a follower last mirrored anything from.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct LastHub {
     pub address: String,
     pub eras: Vec<Uuid>,
+}
+
+/// Gets from the hub the bytes of a pinned reference, or one of the parts that they name.
+pub trait Fetch: Fn(String, Option<Digest>) -> Result<Vec<u8>> {}
+
+impl<F: Fn(String, Option<Digest>) -> Result<Vec<u8>>> Fetch for F {}
+
+/// Whether a stored part is taken to be sound.
+#[derive(Clone, Copy)]
+enum Stored {
+    Trusted,
+    Suspect,
 }
 
 /// The only writer of a follower's versions and aliases.
@@ -75,19 +91,20 @@ impl Mirror {
         self.following.change(|standing| standing.has_caught_up = true)
     }
 
-    /// Applies a round's updates in order. `fetch` gets the fit of a pinned reference from the hub.
+    /// Applies a round's updates in order.
     ///
     /// A version that cannot be stored, as on a full disk, must not hold up a rollback that comes
     /// after it. So moves to versions that are here go on, and the first failure is returned last.
-    pub fn apply(&self, Round { updates, eras }: Round, fetch: impl Fn(String) -> Result<Vec<u8>>) -> Result<()> {
+    pub fn apply(&self, Round { updates, eras }: Round, fetch: impl Fetch) -> Result<()> {
         let source = LastHub { address: self.address.to_string(), eras };
         if !source.eras.is_empty() && source != self.source()? {
             self.versions.catalog().commit_urgently(&[Edit::Put(keys::SOURCE.to_owned(), &keys::to_json(&source))])?;
         }
         let mut outcome = Ok(());
-        for update in updates {
-            if outcome.is_ok() || self.stands_alone(&update) {
-                outcome = outcome.and(self.apply_one(update, &fetch));
+        let is_one_burial = |a: &Update, b: &Update| matches!((a, b), (Update::Tombstone(a, _), Update::Tombstone(b, _)) if a.pipeline == b.pipeline);
+        for run in updates.chunk_by(is_one_burial) {
+            if outcome.is_ok() || self.stands_alone(&run[0]) {
+                outcome = outcome.and(self.apply_run(run, &fetch));
             }
         }
         outcome
@@ -108,26 +125,45 @@ impl Mirror {
         })
     }
 
-    fn apply_one(&self, update: Update, fetch: impl FnOnce(String) -> Result<Vec<u8>>) -> Result<()> {
-        match update {
-            Update::Version(record) if self.lacks_fit(&record)? => self.copy(record, fetch),
-            Update::Tombstone(record, spec)
-                if known(&self.versions, &record)?.is_none_or(|it| it.deleted.is_none()) =>
-            {
-                self.versions.writing().bury(record, &spec).map(drop)
+    /// Applies one update, or the tombstones of one pipeline together, since each burial writes the catalog again.
+    fn apply_run(&self, run: &[Update], fetch: &impl Fetch) -> Result<()> {
+        let mut dead: Vec<(VersionRecord, Value)> = Vec::new();
+        for update in run {
+            match update {
+                Update::Version(record) if self.lacks_fit(record)? => self.copy(record, Stored::Trusted, fetch)?,
+                Update::Tombstone(record, spec) if known(&self.versions, record)?.is_none_or(|it| it.deleted.is_none()) => {
+                    dead.push((record.clone(), spec.clone()));
+                }
+                Update::Version(_) | Update::Tombstone(..) => {}
+                Update::Unreadable(name, number) => self.note_unreadable(name, *number)?,
+                Update::Moves(place, moves) => self.apply_moves(*place, moves, fetch)?,
             }
-            Update::Version(_) | Update::Tombstone(..) => Ok(()),
-            Update::Unreadable(name, number) => self.note_unreadable(&name, number),
-            Update::Moves(place, moves) => self.apply_moves(place, moves, fetch),
         }
+        self.versions.writing().bury(&dead)
     }
 
     /// Stores the hub's copy of a version. If that is damaged, the version refuses its own requests
     /// here too, and the next connection tries again.
-    fn copy(&self, record: VersionRecord, fetch: impl FnOnce(String) -> Result<Vec<u8>>) -> Result<()> {
-        let _room = self.versions.pool.job(Cancel::default()).estimate(record.bytes)?;
-        let fetched = fetch(record.to_string()).and_then(|fit| require_fit_of(&record, &fit).map(|()| fit));
-        self.versions.writing().insert_copy(record, unless_damaged(fetched)?.as_deref())
+    fn copy(&self, record: &VersionRecord, stored: Stored, fetch: &impl Fetch) -> Result<()> {
+        let mut room = self.versions.pool.job(Cancel::default()).estimate(record.own_bytes())?;
+        let mut gather = || {
+            let bytes = Bytes::from(fetch(record.to_string(), None)?);
+            require_fit_of(record, &bytes)?;
+            let parts = self.versions.parts(&record.pipeline);
+            let named = parts_of(&bytes).unwrap_or_default();
+            let (lacking, present): (Vec<_>, Vec<_>) = match stored {
+                Stored::Trusted => named.into_iter().partition(|&part| parts.size(part) == 0),
+                Stored::Suspect => (parts.unreadable(named)?, Vec::new()),
+            };
+            room.resize(0, record.bytes.saturating_sub(present.into_iter().map(|part| parts.size(part)).sum()))?;
+            let get = |part| match fetch(record.to_string(), Some(part))? {
+                bytes if Digest::of(&bytes) == part => Ok((part, bytes.into())),
+                _ => Err(Reason::Damaged.because(format_args!("the part {part} sent for {record} has another digest"))),
+            };
+            Ok(Contents { bytes, parts: lacking.into_iter().map(get).collect::<Result<_>>()? })
+        };
+        let contents = unless_damaged(gather())?;
+        self.versions.writing().insert_copy(record.clone(), contents.as_ref())
     }
 
     /// Unless it has the version, keeps its number, so that `latest` is refused as it is on the hub.
@@ -143,26 +179,26 @@ impl Mirror {
     /// Whether its fit is absent, or its object missing or cut short. Other damage shows when it is loaded.
     fn lacks_fit(&self, record: &VersionRecord) -> Result<bool> {
         let size = self.versions.stored_size(&keys::fit(&record.pipeline, record.number));
-        Ok(known(&self.versions, record)?.is_none() || size != record.bytes)
+        Ok(known(&self.versions, record)?.is_none() || size != record.own_bytes())
     }
 
     fn apply_moves(
         &self,
         place: usize,
-        moves: Vec<AliasMove>,
-        fetch: impl FnOnce(String) -> Result<Vec<u8>>,
+        moves: &[AliasMove],
+        fetch: &impl Fetch,
     ) -> Result<()> {
         let Some(AliasMove { pipeline, alias, version, .. }) = moves.last() else { return Ok(()) };
         let ours = self.versions.alias_history(pipeline, alias).unwrap_or_default();
-        if ours.get(place..).is_none_or(|rest| !includes(&moves, rest)) {
+        if ours.get(place..).is_none_or(|rest| !includes(moves, rest)) {
             return Err(Reason::Diverged.because(format_args!("the hub lacks moves of {pipeline}@{alias}")));
         }
         // Loading the plan first means that no request waits for it once the alias has moved.
         if let Some(target) = version.and_then(|number| self.versions.resolve(Reference::pinned(pipeline, number)).ok())
             && self.versions.plan(&target).is_err_and(|error| error.reason() == Reason::Damaged)
         {
-            self.copy(target.record.clone(), fetch)?;
+            self.copy(&target.record, Stored::Suspect, fetch)?;
         }
-        self.versions.writing().replace_history(&[&ours[..place], &moves].concat())
+        self.versions.writing().replace_history(&[&ours[..place], moves].concat())
     }
 }

@@ -13,7 +13,7 @@ mod update;
 
 pub(crate) use following::Following;
 pub use hub::Hub;
-pub use mirror::Mirror;
+pub use mirror::{Fetch, Mirror};
 pub use roster::Heard;
 pub use shipment::Courier;
 pub use shipper::Shipper;

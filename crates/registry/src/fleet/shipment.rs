@@ -53,6 +53,8 @@ pub(super) struct HandBack {
     pub update: ByteBuf,
     /// For a version.
     pub fit: Option<ByteBuf>,
+    /// Those of its parts that have not been handed back already.
+    pub parts: Vec<ByteBuf>,
 }
 
 /// One hour of one version's traffic, which replaces the last that was sent of it.

@@ -3,13 +3,14 @@
 //! A follower may otherwise change nothing on its hub. So a hub takes things back only for a while
 //! after its restore, only from the followers of its own original, and never in place of what it has.
 
+use fitstore_core::digest::Digest;
 use fitstore_core::error::{Error, Reason, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::shipment::HandBack;
 use super::update::{Update, known, require_fit_of};
 use crate::versions::{
-    AliasAction, AliasMove, Notice, Reference, Restored, VersionRecord, Versions, Writing, check_alias_name, check_name,
+    AliasAction, AliasMove, Contents, Notice, Reference, Restored, VersionRecord, Versions, Writing, check_alias_name, check_name,
 };
 
 /// How long after its restore a hub takes things back.
@@ -19,7 +20,8 @@ const HIGHEST_NUMBER: u64 = 1 << 53;
 
 pub(super) fn take_back(versions: &Versions, handed: HandBack, caller: &str) -> Result<()> {
     let update = Update::from_bytes(&handed.update)?;
-    let fit = handed.fit.as_ref().map(|fit| &fit[..]);
+    let parts = handed.parts.into_iter().map(|part| (Digest::of(&part), part.into_vec().into())).collect();
+    let contents = handed.fit.map(|fit| Contents { bytes: fit.into_vec().into(), parts });
     let writing = versions.begin_change()?;
     let restored = Restored::read(&writing.store)?.filter(|it| Timestamp::now().duration_since(it.time) < OPEN_FOR);
     let restored = restored.ok_or_else(|| refusal("it has not been restored lately"))?;
@@ -41,13 +43,13 @@ pub(super) fn take_back(versions: &Versions, handed: HandBack, caller: &str) -> 
         |record: &VersionRecord| writing.pipeline(&record.pipeline).is_ok_and(|it| it.has_alias(record.number));
     match update {
         Update::Version(record) if ours(&record)?.is_none() => {
-            fit.map_or(Ok(()), |fit| require_fit_of(&record, fit))?;
-            writing.insert_copy(record, fit)?;
+            contents.iter().try_for_each(|contents| require_fit_of(&record, &contents.bytes))?;
+            writing.insert_copy(record, contents.as_ref())?;
         }
         Update::Tombstone(record, spec)
             if ours(&record)?.is_none_or(|it| it.deleted.is_none()) && !has_alias(&record) =>
         {
-            writing.bury(record, &spec)?;
+            writing.bury(&[(record, spec)])?;
         }
         Update::Moves(_, moves) if !moves.is_empty() => merge_history(&writing, &moves, restored)?,
         _ => return Ok(()),

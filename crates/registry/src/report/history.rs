@@ -115,6 +115,10 @@ pub(super) fn section(record: &VersionRecord, pipeline: &Pipeline) -> Markup {
 }
 
 fn origin(record: &VersionRecord) -> String {
+    if let Some((windows, parent)) = record.windows.as_ref().zip(record.predecessor()) {
+        let from = parent.number.map_or_else(|| parent.digest.to_string(), |number| format!("version {number}"));
+        return format!("{from}, updated with rows until {}", windows.rows_until);
+    }
     let Some(parent) = &record.parent else {
         let source =
             if record.lineage.source.is_empty() { String::new() } else { format!(" of {}", record.lineage.source) };

@@ -28,7 +28,7 @@ pub struct Call {
     pub reference: String,
     /// The id to journal. One is made if it is blank.
     pub request_id: String,
-    /// The digest that the version must have, or its first digits.
+    /// The digest that the version, or the fit that it is an update of, must have. Its first digits will do.
     pub expected_digest: String,
     /// The input column whose keys are journalled with each row's fingerprint.
     pub entity_column: String,
@@ -67,9 +67,11 @@ impl Session {
         let version = traffic.versions.resolve(Reference::parse(&call.reference)?)?;
         let expected = &call.expected_digest;
         let record = &version.record;
-        if !expected.is_empty()
-            && !record.digest.starts_with(check_digits(expected.trim_start_matches(Digest::PREFIX))?)
-        {
+        // An update has the features of the fit that it descends from, and serves the same model.
+        let is_known_by = |digits| {
+            record.digest.starts_with(digits) || record.predecessor().is_some_and(|it| it.origin.starts_with(digits))
+        };
+        if !expected.is_empty() && !is_known_by(check_digits(expected.trim_start_matches(Digest::PREFIX))?) {
             return Err(Reason::DigestMismatch
                 .because(format_args!(
                     "{} is {record} with the digest {}, not {expected}",
@@ -138,7 +140,7 @@ impl Session {
             self.traffic.offer(self.version.clone(), plan, time, inputs);
         }
         self.rows += features.rows();
-        self.version.rows_served.fetch_add(features.rows() as u64, Relaxed);
+        self.version.usage.note(features.rows(), time, stale_by);
         tracing::debug!(rows = features.rows(), "answered");
         Ok(Served { features, misses, stale_by })
     }

@@ -31,6 +31,11 @@ impl Splits {
     pub fn resmooth(&self, job: &Job, parent: &Arc<Version>, order: ChildOrder<'_>, lineage: Lineage) -> Result<Added> {
         let ChildOrder { names, method, smoothing, from_training } = order;
         parent.require_published()?;
+        if parent.record.windows.is_some() {
+            return Err(Reason::InvalidRequest
+                .because(format_args!("{} has windows, so it cannot be re-smoothed", parent.record))
+                .remedy("Give it newer rows with `fitstore update`, or fit it again"));
+        }
         // The child holds a copy of each split and new tables, which are then encoded.
         let read: usize = names.iter().map(|name| self.bytes(&parent.record, name)).sum();
         job.reserve(self.versions.plan_bytes(parent) + LOADING * parent.record.bytes + 3 * read)?;

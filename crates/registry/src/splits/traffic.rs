@@ -26,7 +26,7 @@ const QUEUE_BYTES: usize = 32 << 20;
 /// Shorter batches are joined until they have this many rows.
 const GATHERED_ROWS: usize = 128;
 
-/// What a window is of: a pipeline, a version's number and an hour.
+/// What a window is of: a pipeline, a family's number and an hour.
 type WindowKey = (String, u64, i64);
 
 struct Queued {
@@ -93,7 +93,7 @@ impl Traffic {
         let queued = self.queue.1.try_iter().take(self.queue.1.len());
         let queued = queued.inspect(|batch| _ = self.queued_bytes.fetch_sub(batch.inputs.bytes(), Relaxed));
         for Queued { version, plan, hour, inputs } in queued.chain(gathered) {
-            let window = (version.record.pipeline.clone(), version.record.number, hour);
+            let window = (version.record.pipeline.clone(), version.record.family(), hour);
             unsaved.entry(window).or_insert_with(|| plan.fit().training().blank()).add(&inputs);
         }
         unsaved.len()
@@ -139,7 +139,7 @@ impl Traffic {
 
     fn add_up_windows(&self, record: &VersionRecord, since: Option<Timestamp>) -> Result<Option<Distribution>> {
         let mut total: Option<Distribution> = None;
-        let windows = self.versions.catalog().keys(&keys::traffic(&record.pipeline, record.number))?;
+        let windows = self.versions.catalog().keys(&keys::traffic(&record.pipeline, record.family()))?;
         for key in windows.iter().filter(|key| since.is_none_or(|since| keys::hour_of(key) >= hour(since))) {
             if let Some(window) = read_distribution(self.versions.catalog(), key)? {
                 total.get_or_insert_with(|| window.blank()).absorb(&window)?;
@@ -168,7 +168,7 @@ impl Traffic {
         let run = self.versions.store.journal.run().map(|run| run.id);
         let mut values = Vec::new();
         for ((pipeline, number, hour), counted) in windows {
-            if self.versions.pipeline(pipeline)?.versions()[number].record.deleted.is_none() {
+            if self.versions.pipeline(pipeline)?.latest_of(*number).is_some() {
                 let key = keys::traffic_window(pipeline, *number, run, *hour);
                 let mut total = unless_damaged(read_distribution(self.versions.catalog(), &key))?
                     .flatten()
@@ -186,7 +186,7 @@ impl Traffic {
 /// About the memory that adding up a version's windows takes: a total and one window, each of
 /// which is smaller than the stored fit.
 pub(super) fn traffic_bytes(record: &VersionRecord) -> usize {
-    2 * record.bytes
+    2 * record.fit_bytes()
 }
 
 pub(crate) fn hour(time: Timestamp) -> i64 {

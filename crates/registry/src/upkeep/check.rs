@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use fitstore_core::artifact::PartCache;
 use fitstore_core::error::{Error, Result};
 use fitstore_core::memory::Job;
 
@@ -28,7 +29,9 @@ pub struct Findings {
 /// Proves the catalog whole, loads every version from disk, reads every split and journal
 /// record, and looks up each version that the journal names.
 pub fn check(versions: &Versions, job: &Job) -> Result<Findings> {
-    let _room = job.estimate(versions.largest_value() * LOADING)?;
+    let pipelines = versions.pipelines();
+    let sizes = pipelines.values().flat_map(|pipeline| pipeline.live()).map(|version| version.record.bytes);
+    let _room = job.estimate(sizes.fold(versions.largest_value(), usize::max) * LOADING)?;
     let journal = versions.store.journal.check()?;
     let mut findings = Findings {
         versions: 0,
@@ -39,9 +42,17 @@ pub fn check(versions: &Versions, job: &Job) -> Result<Findings> {
     };
     for pipeline in versions.pipelines().values() {
         findings.problems.extend(pipeline.unreadable.values().map(ToString::to_string));
+        // Each update stays in memory until the next is read, so that the parts that they share are read once.
+        let shared = PartCache::default();
+        let mut previous = None;
         for version in pipeline.live() {
-            match versions.read_plan(version) {
-                Ok(_) => findings.versions += 1,
+            match versions.read(version, &shared) {
+                Ok(artifact) => {
+                    findings.versions += 1;
+                    if version.record.windows.is_some() {
+                        previous.replace(artifact);
+                    }
+                }
                 Err(error) => findings.problems.push(error.to_string()),
             }
         }
@@ -65,7 +76,7 @@ pub(super) fn unreadable_values(versions: &Versions) -> Result<Vec<(String, Erro
         false => versions.catalog().get(key).map(drop),
     };
     let keys = versions.catalog().keys("")?.into_iter();
-    let others = keys.filter(|key| !key.starts_with(keys::VERSIONS) && !key.starts_with(keys::FITS));
+    let others = keys.filter(|key| ![keys::VERSIONS, keys::FITS, keys::PARTS].iter().any(|it| key.starts_with(it)));
     Ok(others.filter_map(|key| read(&key).err().map(|error| (key, error))).collect())
 }
 

@@ -17,6 +17,8 @@ const COUNT_EVERY: Duration = Duration::from_millis(10);
 const MAINTAIN_JOURNAL_EVERY: Duration = Duration::from_secs(2);
 /// A crash loses at most this much of the traffic statistics.
 const SAVE_TRAFFIC_EVERY: Duration = Duration::from_secs(30);
+/// Removing updates writes the catalog again, so it is done this often, or once in `--retain-for` if that is shorter.
+const FORGET_UPDATES_EVERY: Duration = Duration::from_hours(1);
 /// Traffic is saved early once it is spread over this many versions, which bounds its memory.
 const MOST_UNSAVED_WINDOWS: usize = 64;
 
@@ -36,6 +38,7 @@ struct Chores {
     has_warned: bool,
     maintained: Instant,
     saved: Instant,
+    updates_forgotten: Option<Instant>,
 }
 
 impl Housekeeper {
@@ -56,6 +59,7 @@ impl Housekeeper {
             has_warned: false,
             maintained: Instant::now(),
             saved: Instant::now(),
+            updates_forgotten: None,
         };
         let thread = supervise::spawn("housekeeper", move || {
             while stopped.recv_timeout(COUNT_EVERY) == Err(RecvTimeoutError::Timeout) {
@@ -88,6 +92,7 @@ impl Chores {
             // Packing comes first so that sizes are final, but on a full disk only retention can make it room.
             report(self.traffic.versions.store.journal.pack());
             report(self.retain_journal());
+            report(self.forget_updates());
             self.maintained = Instant::now();
         }
     }
@@ -97,6 +102,16 @@ impl Chores {
         let Some(cutoff) = self.retention.age.and_then(|age| now.checked_sub(age).ok()) else { return Ok(()) };
         let keep_from = self.following.standing().map_or(i64::MAX, |standing| standing.traffic_sent_before);
         self.traffic.forget_before(cutoff, keep_from)
+    }
+
+    fn forget_updates(&mut self) -> Result<()> {
+        let is_due = |age: &Duration| self.updates_forgotten.is_none_or(|last| last.elapsed() >= FORGET_UPDATES_EVERY.min(*age));
+        let Some(age) = self.retention.age.filter(is_due) else { return Ok(()) };
+        self.updates_forgotten = Some(Instant::now());
+        // A follower that is cut off goes on serving what it has, and its records are still to come.
+        let silence = self.hub.followers().iter().map(|heard| heard.time.elapsed()).max().unwrap_or_default();
+        let Ok(cutoff) = self.now()?.checked_sub(age.saturating_add(silence)) else { return Ok(()) };
+        self.traffic.versions.forget_updates_before(cutoff)
     }
 
     fn retain_journal(&mut self) -> Result<()> {

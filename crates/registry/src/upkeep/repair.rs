@@ -1,6 +1,6 @@
 //! Mends what can be mended, and records the loss of what cannot.
 
-use fitstore_core::artifact::Artifact;
+use fitstore_core::artifact::{Artifact, parts_of};
 use fitstore_core::error::Result;
 use fitstore_core::memory::Job;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::check::{describe, forgotten, unreadable_values};
 use crate::keys;
 use crate::store::Edit;
-use crate::versions::{LOADING, Notice, Versions, Writing};
+use crate::versions::{LOADING, Notice, Pipeline, Versions, Writing};
 
 /// What the operator knows of a store's past.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,7 +58,8 @@ pub fn repair(versions: &Versions, job: &Job, past: Past) -> Result<Vec<String>>
             done.push(format!("gave up the damaged spec in {key}"));
         }
     }
-    for pipeline in versions.pipelines().values() {
+    for (name, pipeline) in &versions.pipelines() {
+        done.extend(mend_parts(&writing, name, pipeline)?);
         for version in pipeline.live() {
             let Some(plan) = version.loaded_plan().filter(|_| versions.fit_bytes(version).is_err()) else {
                 continue;
@@ -66,9 +67,27 @@ pub fn repair(versions: &Versions, job: &Job, past: Past) -> Result<Vec<String>>
             // A fit of an earlier format comes out with other bytes, and so cannot be mended this way.
             let artifact = Artifact::new(plan);
             if artifact.digest() == version.record.digest {
-                writing.insert(version.record.clone(), artifact)?;
+                writing.insert(version.record.clone(), &artifact, None)?;
                 done.push(format!("stored {} again, from memory", version.record));
             }
+        }
+    }
+    Ok(done)
+}
+
+/// Stores again each damaged part that a version in memory has.
+fn mend_parts(writing: &Writing<'_>, name: &str, pipeline: &Pipeline) -> Result<Vec<String>> {
+    let parts = writing.parts(name);
+    let mut damaged = parts.unreadable(parts.all()?)?;
+    let mut done = Vec::new();
+    for version in pipeline.live().rev() {
+        let named = || writing.fit_bytes(version).and_then(|root| parts_of(&root)).unwrap_or_default();
+        let has_damage = || !damaged.is_empty() && named().iter().any(|part| damaged.contains(part));
+        let Some(plan) = version.loaded_plan().filter(|_| has_damage()) else { continue };
+        let artifact = Artifact::new(plan);
+        for part in damaged.extract_if(.., |part| artifact.parts().contains_key(part)) {
+            writing.catalog().commit(&[Edit::Put(keys::part(name, part), &artifact.parts()[&part])])?;
+            done.push(format!("stored the part {part} of {} again, from memory", version.record));
         }
     }
     Ok(done)

@@ -35,7 +35,8 @@ impl Versions {
             Err(_) if protection == Protection::Override => Value::Null,
             Err(error) => return Err(error.remedy("To delete it without keeping its spec, use `--force`")),
         };
-        writing.bury(VersionRecord { deleted: Some(Timestamp::now()), ..version.record.clone() }, &spec)
+        writing.bury(&[(VersionRecord { deleted: Some(Timestamp::now()), ..version.record.clone() }, spec)])?;
+        self.find(Reference::pinned(reference.pipeline, version.record.number))
     }
 
     /// The spec in a deleted version's tombstone.
@@ -55,7 +56,8 @@ impl Versions {
         if protection == Protection::Override {
             return Ok(());
         }
-        if let Some(child) = pipeline.children_of(record.digest).next() {
+        // An update holds all that it needs of its parent.
+        if let Some(child) = pipeline.children_of(record.digest).next().filter(|_| record.windows.is_none()) {
             return refuse(format!("is the parent of version {child}"), "To delete it anyway, use `--force`");
         }
         let filter =

@@ -9,7 +9,7 @@ use fitstore_core::error::Error;
 use imbl::{OrdMap, OrdSet, Vector};
 
 use super::alias::AliasMove;
-use super::version::Version;
+use super::version::{Version, VersionRecord};
 
 /// One pipeline.
 #[derive(Debug, Clone, Default)]
@@ -65,11 +65,27 @@ impl Pipeline {
         self.aliases_of(number).next().is_some()
     }
 
-    /// The live versions that were re-smoothed from the fit with this digest.
+    /// The live versions that were re-smoothed or updated from the one with this digest.
     pub fn children_of(&self, digest: Digest) -> impl Iterator<Item = u64> {
-        let is_child =
-            move |version: &&Arc<Version>| version.record.parent.as_ref().is_some_and(|parent| parent.digest == digest);
-        self.live().filter(is_child).map(|version| version.record.number)
+        let is_child = move |record: &&VersionRecord| {
+            record.parent.as_ref().is_some_and(|parent| parent.digest == digest)
+                || record.predecessor().is_some_and(|predecessor| predecessor.digest == digest)
+        };
+        self.live().map(|version| &version.record).filter(is_child).map(|record| record.number)
+    }
+
+    /// The latest live version of a [family](VersionRecord::family).
+    pub fn latest_of(&self, family: u64) -> Option<&Arc<Version>> {
+        let first = self.versions.get(&family);
+        match first.filter(|first| first.record.windows.is_none()) {
+            Some(only) => only.record.deleted.is_none().then_some(only),
+            None => self.live().rfind(|version| version.record.family() == family),
+        }
+    }
+
+    /// The latest live version in the family of any that has had this digest.
+    pub(crate) fn heir_of(&self, digest: Digest) -> Option<&Arc<Version>> {
+        self.with_digits(&digest.hex()).find_map(|version| self.latest_of(version.record.family()))
     }
 
     /// The versions, deleted ones included, whose digests start with these hexadecimal `digits`.

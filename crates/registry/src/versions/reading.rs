@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use fitstore_core::artifact::Artifact;
+use fitstore_core::artifact::{Artifact, PartCache, parts_of};
 use fitstore_core::digest::Digest;
 use fitstore_core::error::{Error, Reason, Result};
 use fitstore_core::memory::{Job, Leased, Pool};
@@ -12,7 +12,8 @@ use fitstore_core::transform::Plan;
 use imbl::OrdMap;
 use parking_lot::Mutex;
 
-use super::cache::Cache;
+use super::cache::{Cache, PartSizes};
+use super::parts::Parts;
 use super::pipeline::Pipeline;
 use super::reference::Reference;
 use super::snapshot::Snapshot;
@@ -30,6 +31,7 @@ pub struct Versions {
     /// Only a [`Writing`](super::Writing) holds this.
     pub(super) writer: Mutex<()>,
     pub(super) cache: Cache,
+    pub(super) shared: PartCache,
     pub(crate) pool: Pool,
     pub(crate) store: Store,
 }
@@ -40,6 +42,7 @@ impl Versions {
             snapshot: ArcSwap::from_pointee(Snapshot::read(&store.catalog)?),
             writer: Mutex::default(),
             cache: Cache::new(budget.cache),
+            shared: PartCache::default(),
             pool: budget.pool(),
             store,
         })
@@ -47,6 +50,10 @@ impl Versions {
 
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.store.catalog
+    }
+
+    pub(crate) fn parts<'a>(&'a self, pipeline: &'a str) -> Parts<'a> {
+        Parts { catalog: self.catalog(), pipeline }
     }
 
     /// Every pipeline, by name.
@@ -86,7 +93,7 @@ impl Versions {
 
     /// A version's plan. If it is not in memory, this reads the disk, and waits for no job.
     pub fn plan(&self, version: &Arc<Version>) -> Result<Arc<Plan>> {
-        self.load(version, || self.pool.urgent(version.record.bytes * LOADING))
+        self.load(version, |bytes| self.pool.urgent(bytes * LOADING))
     }
 
     /// A version's plan, for a job to hold. See [`Self::plan_bytes`].
@@ -97,7 +104,7 @@ impl Versions {
         lease.resize(needed, bytes - needed)?;
         // The wait may have outlasted the version.
         self.require_live(&version.record)?;
-        let plan = self.load(version, || Ok(()))?;
+        let plan = self.load(version, |_| Ok(()))?;
         lease.resize(0, bytes)?;
         Ok(lease.of(plan))
     }
@@ -113,6 +120,17 @@ impl Versions {
     pub fn fit_bytes(&self, version: &Version) -> Result<Bytes> {
         let bytes = self.stored_fit(version)?;
         if Digest::of(&bytes) == version.record.digest { Ok(bytes) } else { Err(no_fit(version)) }
+    }
+
+    /// One of the parts that those bytes name, for a job to hold.
+    pub fn part_for(&self, job: &Job, version: &Version, part: Digest) -> Result<Leased<Bytes>> {
+        let lease = job.estimate(self.parts(&version.record.pipeline).size(part))?;
+        Ok(lease.of(self.part(version, part)?))
+    }
+
+    pub(super) fn part(&self, version: &Version, part: Digest) -> Result<Bytes> {
+        let in_hand = version.draft.as_ref().and_then(|draft| draft.parts().get(&part).cloned());
+        in_hand.map_or_else(|| self.parts(&version.record.pipeline).get(part), Ok)
     }
 
     /// Loads every version that an alias points to. One that cannot be loaded is logged, and left
@@ -150,22 +168,29 @@ impl Versions {
         self.catalog().size(key).ok().flatten().unwrap_or(0) as usize
     }
 
-    /// The stored size of the largest fit or named split.
+    /// The stored size of the largest fit, part or named split.
     pub(crate) fn largest_value(&self) -> usize {
-        let large = [keys::FITS, keys::DISTRIBUTIONS].into_iter().flat_map(|prefix| self.catalog().keys(prefix));
+        let large = [keys::FITS, keys::PARTS, keys::DISTRIBUTIONS].into_iter().flat_map(|prefix| self.catalog().keys(prefix));
         large.flatten().map(|key| self.stored_size(&key)).max().unwrap_or(0)
     }
 
-    /// Reads a version's plan from the disk, whether or not it is in memory.
-    pub(crate) fn read_plan(&self, version: &Version) -> Result<Arc<Plan>> {
-        let read = || Artifact::from_bytes(self.stored_fit(version)?, version.record.digest);
-        let plan = read().map(|artifact| artifact.plan().clone());
-        plan.map_err(|error| error.reason().because(format_args!("cannot load {}: {error}", version.record)))
+    /// Reads a version from the disk, but for the parts that are `shared`.
+    pub(crate) fn read(&self, version: &Version, shared: &PartCache) -> Result<Artifact> {
+        let read = || shared.load(self.stored_fit(version)?, version.record.digest, |part| self.part(version, part));
+        read().map_err(|error| error.reason().because(format_args!("cannot load {}: {error}", version.record)))
     }
 
-    /// Puts a stored version's plan in memory.
-    pub(super) fn keep(&self, version: &Arc<Version>, plan: Arc<Plan>) {
-        self.cache.keep(version, plan, |record| self.has_alias(record));
+    /// Puts a stored version in memory.
+    pub(super) fn keep(&self, version: &Arc<Version>, artifact: &Artifact) {
+        self.shared.share(artifact);
+        self.cache.keep(version, artifact.plan().clone(), self.part_sizes(version), |record| self.has_alias(record));
+    }
+
+    /// Damage is for whoever reads the version to report.
+    fn part_sizes(&self, version: &Version) -> PartSizes {
+        let root = version.record.windows.as_ref().and_then(|_| self.stored_fit(version).ok());
+        let named = root.and_then(|root| parts_of(&root).ok()).unwrap_or_default();
+        named.into_iter().map(|part| (part, self.parts(&version.record.pipeline).size(part))).collect()
     }
 
     fn stored_fit(&self, version: &Version) -> Result<Bytes> {
@@ -180,8 +205,8 @@ impl Versions {
         self.pipeline(&record.pipeline).is_ok_and(|pipeline| pipeline.has_alias(record.number))
     }
 
-    /// Gives the plan. If it must be read, that is done while holding what `make_room` gives.
-    fn load<T>(&self, version: &Arc<Version>, make_room: impl FnOnce() -> Result<T>) -> Result<Arc<Plan>> {
+    /// Gives the plan. If it must be read, that is done while holding what `make_room` gives for its bytes.
+    fn load<T>(&self, version: &Arc<Version>, make_room: impl FnOnce(usize) -> Result<T>) -> Result<Arc<Plan>> {
         self.touch(version);
         if let Some(plan) = version.loaded_plan() {
             return Ok(plan);
@@ -190,9 +215,10 @@ impl Versions {
         if let Some(plan) = version.loaded_plan() {
             return Ok(plan);
         }
-        let _room = make_room()?;
-        let plan = self.read_plan(version)?;
-        self.keep(version, plan.clone());
+        let parts = self.part_sizes(version);
+        let _room = make_room(self.cache.unshared(&version.record, &parts))?;
+        let plan = self.read(version, &self.shared)?.plan().clone();
+        self.cache.keep(version, plan.clone(), parts, |record| self.has_alias(record));
         Ok(plan)
     }
 }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use fitstore_core::artifact::{Artifact, Lineage};
+use bytes::Bytes;
+use fitstore_core::artifact::{Artifact, Lineage, Succession, parts_of};
+use fitstore_core::digest::Digest;
 use fitstore_core::error::{Result, unless_damaged};
 use jiff::Timestamp;
 
+use super::alias::AliasMove;
 use super::numbering::Restored;
 use super::reading::Versions;
 use super::reference::check_name;
-use super::version::{Parent, Version, VersionRecord};
+use super::version::{Parent, Predecessor, Version, VersionRecord, Windows};
 use super::writing::Writing;
 use crate::budget::Budget;
 use crate::keys;
@@ -38,7 +41,7 @@ impl Versions {
         self.require_writable()?;
         let writing = self.writing();
         let record = writing.record(pipeline, 0, &artifact, lineage)?;
-        let version = Version::with(record, Some(artifact));
+        let version = Version::with(record, Some(artifact), Arc::default());
         let mut is_new = true;
         writing.update(|snapshot| {
             let drafts = &mut snapshot.drafts;
@@ -66,11 +69,24 @@ impl Versions {
 impl Writing<'_> {
     /// See [`Versions::store`].
     pub fn add(&self, pipeline: &str, artifact: Artifact, lineage: Lineage) -> Result<Added> {
+        self.add_with(pipeline, artifact, lineage, |_| None)
+    }
+
+    /// The same. If the version is new, the move that `aim` makes of its number is in the same commit.
+    pub(super) fn add_with(
+        &self,
+        pipeline: &str,
+        artifact: Artifact,
+        lineage: Lineage,
+        aim: impl FnOnce(u64) -> Option<AliasMove>,
+    ) -> Result<Added> {
         let known = self.pipeline(pipeline).unwrap_or_default();
         if let Some(version) = known.with_digest(artifact.digest()) {
-            return match unless_damaged(self.fit_bytes(version))? {
-                Some(_) => Ok(Added { version: version.clone(), is_new: false }),
-                None => self.mend(version.record.clone(), artifact),
+            let is_sound = unless_damaged(self.fit_bytes(version))?.is_some()
+                && self.parts(pipeline).unreadable(artifact.parts().keys().copied())?.is_empty();
+            return match is_sound {
+                true => Ok(Added { version: version.clone(), is_new: false }),
+                false => self.mend(version.record.clone(), artifact),
             };
         }
         for &number in known.unreadable.keys() {
@@ -81,11 +97,12 @@ impl Writing<'_> {
         }
         let lowest = Restored::read(&self.store)?.map_or(1, |restored| restored.first_number);
         let record = self.record(pipeline, lowest.max(known.highest_number() + 1), &artifact, lineage)?;
-        Ok(Added { version: self.insert(record, artifact)?, is_new: true })
+        let change = aim(record.number);
+        Ok(Added { version: self.insert(record, &artifact, change.as_ref())?, is_new: true })
     }
 
     fn mend(&self, record: VersionRecord, artifact: Artifact) -> Result<Added> {
-        let version = self.insert(record, artifact)?;
+        let version = self.insert(record, &artifact, None)?;
         tracing::warn!("{} was damaged, and is now mended", version.record);
         Ok(Added { version, is_new: false })
     }
@@ -95,8 +112,25 @@ impl Writing<'_> {
         lineage.check()?;
         let fit = artifact.plan().fit();
         let known = self.pipeline(pipeline).unwrap_or_default();
+        let number_of = |digest: Digest| known.with_digits(&digest.hex()).last().map(|version| version.record.number);
+        let size = |part| artifact.parts().get(&part).map_or_else(|| self.parts(pipeline).size(part), Bytes::len);
+        let sizes: Vec<usize> = parts_of(artifact.bytes())?.into_iter().map(size).collect();
+        let windows = fit.history().map(|history| {
+            let origin = artifact.succession().map_or(artifact.digest(), |succession| succession.origin);
+            let relative = known.live().rfind(|version| version.record.origin() == origin);
+            let predecessor =
+                |Succession { parent, origin }| Predecessor { number: number_of(parent), digest: parent, origin };
+            Windows {
+                rows_until: history.timeline().start(history.horizon().rows_until),
+                labels_until: history.reads_labels().then(|| history.timeline().start(history.horizon().labels_until)),
+                predecessor: artifact.succession().map(predecessor),
+                family: relative.map_or(number, |relative| relative.record.family()),
+                root_bytes: artifact.bytes().len(),
+                fit_bytes: sizes[0],
+            }
+        });
         let parent = fit.descent().map(|descent| Parent {
-            number: known.with_digits(&descent.parent.hex()).last().map(|version| version.record.number),
+            number: number_of(descent.parent),
             digest: descent.parent,
             origin: descent.origin,
             method: descent.method,
@@ -111,9 +145,10 @@ impl Writing<'_> {
             deleted: None,
             rows: fit.training().rows,
             features: artifact.plan().names().count(),
-            bytes: artifact.bytes().len(),
+            bytes: artifact.bytes().len() + sizes.iter().sum::<usize>(),
             parent,
             lineage,
+            windows,
         })
     }
 }

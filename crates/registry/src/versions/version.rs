@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwapOption;
 use fitstore_core::artifact::{Artifact, Lineage};
 use fitstore_core::digest::Digest;
 use fitstore_core::error::{Reason, Result};
+use fitstore_core::stats::Period;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Plan;
 use jiff::Timestamp;
@@ -31,12 +32,43 @@ pub struct VersionRecord {
     pub rows: u64,
     /// How many features it has.
     pub features: usize,
-    /// The size of the stored fit.
+    /// The size of the stored fit, with any parts that it shares.
     pub bytes: usize,
     /// How it was re-smoothed from another, if it was.
     pub parent: Option<Parent>,
     /// Where it came from.
     pub lineage: Lineage,
+    /// How far its windows reach, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Windows>,
+}
+
+/// What is recorded of a version with windows.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Windows {
+    /// Where its rows end.
+    pub rows_until: Timestamp,
+    /// Where its labels end, if any window reads them.
+    pub labels_until: Option<Timestamp>,
+    /// The version that it is an update of, if it is one.
+    pub predecessor: Option<Predecessor>,
+    /// See [`VersionRecord::family`].
+    pub(super) family: u64,
+    /// The size of its own bytes, which only name its parts.
+    pub(super) root_bytes: usize,
+    /// The size of the part that is its fit.
+    pub(super) fit_bytes: usize,
+}
+
+/// The version that an update was made from.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Predecessor {
+    /// Its number, unless this store never had it.
+    pub number: Option<u64>,
+    /// Its digest.
+    pub digest: Digest,
+    /// The digest of the fit that read the training rows.
+    pub origin: Digest,
 }
 
 /// The version that a child was re-smoothed from, and how.
@@ -67,7 +99,28 @@ impl Parent {
 impl VersionRecord {
     /// The fit that its named splits belong to.
     pub fn origin(&self) -> Digest {
-        self.parent.as_ref().map_or(self.digest, |parent| parent.origin)
+        let resmoothed = self.parent.as_ref().map(|parent| parent.origin);
+        resmoothed.or(self.predecessor().map(|predecessor| predecessor.origin)).unwrap_or(self.digest)
+    }
+
+    /// The version that it is an update of, if it is one.
+    pub fn predecessor(&self) -> Option<Predecessor> {
+        self.windows.as_ref()?.predecessor
+    }
+
+    /// The number that its traffic and metrics go by. A fit and its updates share that of the first to be stored.
+    pub fn family(&self) -> u64 {
+        self.windows.as_ref().map_or(self.number, |windows| windows.family)
+    }
+
+    /// The size of the bytes that its digest is the hash of.
+    pub fn own_bytes(&self) -> usize {
+        self.windows.as_ref().map_or(self.bytes, |windows| windows.root_bytes)
+    }
+
+    /// The size of its stored fit, without any history.
+    pub(crate) fn fit_bytes(&self) -> usize {
+        self.windows.as_ref().map_or(self.bytes, |windows| windows.fit_bytes)
     }
 
     /// The splits whose labels it learned from, which are no longer a fair test of it.
@@ -99,18 +152,45 @@ pub struct Version {
     pub(super) loading: Mutex<()>,
     /// The cache's clock when the plan was last asked for.
     pub(super) last_used: AtomicU64,
-    /// The rows that it has transformed in this process.
-    pub rows_served: AtomicU64,
+    /// What it has done in this process. Its tombstone keeps this, so that its family's counts never fall.
+    pub usage: Arc<Usage>,
+}
+
+/// What a version has done in this process.
+#[derive(Debug, Default)]
+pub struct Usage {
+    rows: AtomicU64,
+    /// When it last answered, in microseconds.
+    answered: AtomicI64,
+    stale_by: AtomicI32,
+}
+
+impl Usage {
+    pub(crate) fn note(&self, rows: usize, time: Timestamp, stale_by: Period) {
+        self.rows.fetch_add(rows as u64, Relaxed);
+        self.answered.store(time.as_microsecond(), Relaxed);
+        self.stale_by.store(stale_by, Relaxed);
+    }
+
+    /// The rows that it has transformed.
+    pub fn rows(&self) -> u64 {
+        self.rows.load(Relaxed)
+    }
+
+    /// By how many periods the latest answer of any of `usages` was stale.
+    pub fn latest_staleness<'a>(usages: impl Iterator<Item = &'a Self>) -> Period {
+        usages.max_by_key(|usage| usage.answered.load(Relaxed)).map_or(0, |usage| usage.stale_by.load(Relaxed))
+    }
 }
 
 impl Version {
     pub(super) fn new(record: VersionRecord) -> Arc<Self> {
-        Self::with(record, None)
+        Self::with(record, None, Arc::default())
     }
 
-    pub(super) fn with(record: VersionRecord, draft: Option<Artifact>) -> Arc<Self> {
+    pub(super) fn with(record: VersionRecord, draft: Option<Artifact>, usage: Arc<Usage>) -> Arc<Self> {
         let plan = ArcSwapOption::new(draft.as_ref().map(|draft| draft.plan().clone()));
-        Arc::new(Self { record, draft, plan, loading: Mutex::default(), last_used: 0.into(), rows_served: 0.into() })
+        Arc::new(Self { record, draft, plan, loading: Mutex::default(), last_used: 0.into(), usage })
     }
 
     /// Its plan, if that is in memory.

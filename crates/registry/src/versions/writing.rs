@@ -1,16 +1,19 @@
 //! The one writer. Every change to a version or an alias is a method of its guard, so none can be
 //! made without the lock. Each goes to the disk first, and then into the snapshot.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use fitstore_core::artifact::Artifact;
-use fitstore_core::error::{Reason, Result};
+use fitstore_core::error::{Reason, Result, some_of};
 use parking_lot::MutexGuard;
 use serde_json::Value;
 
 use super::alias::AliasMove;
 use super::numbering::{Notice, Restored};
+use super::parts::Contents;
+use super::pipeline::Pipeline;
 use super::reading::Versions;
 use super::snapshot::Snapshot;
 use super::version::{Version, VersionRecord};
@@ -70,17 +73,21 @@ impl Writing<'_> {
         Restored::note(&self.store, numbers.max().unwrap_or(0), notice)
     }
 
-    /// Stores a version, or mends it.
-    pub fn insert(&self, record: VersionRecord, artifact: Artifact) -> Result<Arc<Version>> {
-        let version = self.put(record, Some(artifact.bytes()))?;
-        self.keep(&version, artifact.plan().clone());
+    /// Stores a version, or mends it. An alias's next move, if there is a `change`, is in the same commit.
+    pub fn insert(&self, record: VersionRecord, artifact: &Artifact, change: Option<&AliasMove>) -> Result<Arc<Version>> {
+        let version = Version::new(record);
+        // No request that follows the alias is to wait for the plan.
+        version.plan.store(Some(artifact.plan().clone()));
+        self.put(&version, Some(&artifact.into()), change)?;
+        self.keep(&version, artifact);
         Ok(version)
     }
 
-    /// Stores another store's version, whose `fit` is absent if it is damaged there. One that this
+    /// Stores another store's version, whose `contents` are absent if it is damaged there. One that this
     /// release cannot load is kept all the same, and refuses its own requests until an upgrade.
-    pub fn insert_copy(&self, record: VersionRecord, fit: Option<&[u8]>) -> Result<()> {
-        let version = self.put(record, fit)?;
+    pub fn insert_copy(&self, record: VersionRecord, contents: Option<&Contents>) -> Result<()> {
+        let version = Version::new(record);
+        self.put(&version, contents, None)?;
         if let Err(error) = self.plan(&version) {
             tracing::error!(%error, "this version is refused, and the others go on");
         }
@@ -97,36 +104,58 @@ impl Writing<'_> {
         Ok(())
     }
 
-    /// Puts a tombstone in a version's place. What the version learned is then in no file of the store.
-    pub fn bury(&self, record: VersionRecord, spec: &Value) -> Result<Arc<Version>> {
-        let tombstone = Version::new(record);
-        let VersionRecord { pipeline, number, .. } = &tombstone.record;
-        let origin = tombstone.record.origin();
-        let mut prefixes = vec![keys::fit(pipeline, *number), keys::traffic(pipeline, *number)];
-        let is_relative = |other: &&Arc<Version>| other.record.number != *number && other.record.origin() == origin;
-        if self.pipeline(pipeline).unwrap_or_default().live().find(is_relative).is_none() {
-            prefixes.extend([keys::split(pipeline, origin, ""), keys::distribution(pipeline, origin, "")]);
+    /// Puts tombstones, each with its spec, in the places of some versions of one pipeline. What only they
+    /// learned is then in no file of the store.
+    pub fn bury(&self, dead: &[(VersionRecord, Value)]) -> Result<()> {
+        let Some((VersionRecord { pipeline: name, .. }, _)) = dead.first() else { return Ok(()) };
+        let mut after = Pipeline::clone(&self.pipeline(name).unwrap_or_default());
+        for (record, _) in dead {
+            let usage = after.versions().get(&record.number).map(|version| version.usage.clone());
+            after.put(Version::with(record.clone(), None, usage.unwrap_or_default()));
         }
-        let spec = keys::to_json(&spec);
-        let record = keys::to_json(&tombstone.record);
-        let mut edits = vec![
-            Edit::Put(keys::tombstone(pipeline, *number), &spec),
-            Edit::Put(keys::version(pipeline, *number), &record),
-        ];
+        let mut edits = self.remains(name, dead, &after)?;
+        // A new follower gets tombstones of versions that it never had.
+        let has_remains = !edits.is_empty();
+        let values: Vec<_> = dead.iter().map(|(record, spec)| (keys::to_json(record), keys::to_json(spec))).collect();
+        for ((VersionRecord { number, .. }, _), (record, spec)) in dead.iter().zip(&values) {
+            edits.push(Edit::Put(keys::version(name, *number), record));
+            edits.push(Edit::Put(keys::tombstone(name, *number), spec));
+        }
+        if has_remains { self.catalog().purge(&edits) } else { self.catalog().commit_urgently(&edits) }?;
+        self.update(|snapshot| *snapshot.pipeline_mut(name) = after);
+        dead.iter().for_each(|(record, _)| tracing::info!(version = %record, "deleted"));
+        if has_remains && let Err(error) = self.catalog().rewrite() {
+            let dead = some_of(dead.iter().map(|(record, _)| record.to_string()));
+            return Err(Reason::Io
+                .because(format_args!("{dead} is deleted, but what it learned is still on disk: {error}"))
+                .remedy("Once that is put right, run `fitstore repair`"));
+        }
+        Ok(())
+    }
+
+    /// The removal of all that is stored for the `dead` and for none of those that live `after` them.
+    fn remains(&self, name: &str, dead: &[(VersionRecord, Value)], after: &Pipeline) -> Result<Vec<Edit<'static>>> {
+        let living = || after.live().rev().map(|version| &version.record);
+        let origins: HashSet<_> = living().map(VersionRecord::origin).collect();
+        let families: HashSet<_> = living().map(VersionRecord::family).collect();
+        let mut prefixes = HashSet::new();
+        for (record, _) in dead {
+            let origin = record.origin();
+            prefixes.insert(keys::fit(name, record.number));
+            prefixes.extend((!families.contains(&record.family())).then(|| keys::traffic(name, record.family())));
+            if !origins.contains(&origin) {
+                prefixes.extend([keys::split(name, origin, ""), keys::distribution(name, origin, "")]);
+            }
+        }
+        let mut edits = Vec::new();
         for prefix in prefixes {
             edits.extend(self.catalog().keys(&prefix)?.into_iter().map(Edit::Remove));
         }
-        // A new follower gets tombstones of versions that it never had.
-        let has_remains = edits.iter().any(|edit| matches!(edit, Edit::Remove(_)));
-        if has_remains { self.catalog().purge(&edits) } else { self.catalog().commit_urgently(&edits) }?;
-        self.update(|snapshot| snapshot.pipeline_mut(pipeline).put(tombstone.clone()));
-        tracing::info!(version = %tombstone.record, "deleted");
-        if has_remains && let Err(error) = self.catalog().rewrite() {
-            return Err(Reason::Io
-                .because(format_args!("{} is deleted, but what it learned is still on disk: {error}", tombstone.record))
-                .remedy("Once that is put right, run `fitstore repair`"));
+        if dead.iter().any(|(record, _)| record.windows.is_some()) {
+            let sharers = living().filter(|record| record.windows.is_some()).map(|record| record.number);
+            edits.extend(self.parts(name).removals(sharers.chain(after.unreadable.keys().copied()))?);
         }
-        Ok(tombstone)
+        Ok(edits)
     }
 
     /// Gives an alias a `history` that has every move of its present one.
@@ -161,18 +190,28 @@ impl Writing<'_> {
         self.snapshot.store(Arc::new(snapshot));
     }
 
-    fn put(&self, record: VersionRecord, fit: Option<&[u8]>) -> Result<Arc<Version>> {
-        let json = keys::to_json(&record);
-        let version = Version::new(record);
+    fn put(&self, version: &Arc<Version>, contents: Option<&Contents>, change: Option<&AliasMove>) -> Result<()> {
         let VersionRecord { pipeline, number, digest, .. } = &version.record;
-        let mut edits = vec![Edit::Put(keys::version(pipeline, *number), &json)];
-        edits.extend(fit.map(|fit| Edit::Put(keys::fit(pipeline, *number), fit)));
+        let record = keys::to_json(&version.record);
+        let mut edits = vec![Edit::Put(keys::version(pipeline, *number), &record)];
+        if let Some(contents) = contents {
+            edits.push(Edit::Put(keys::fit(pipeline, *number), &contents.bytes));
+            edits.extend(self.parts(pipeline).additions(contents)?);
+        }
+        let moved = change.map(|change| (&change.alias, keys::to_json(change)));
+        if let Some((alias, record)) = &moved {
+            let place = self.pipeline(pipeline)?.histories().get(*alias).map_or(0, |moves| moves.len());
+            edits.push(Edit::Put(keys::alias_move(pipeline, alias, place), record));
+        }
         self.catalog().commit(&edits)?;
         self.update(|snapshot| {
-            snapshot.pipeline_mut(pipeline).put(version.clone());
-            snapshot.drafts.retain(|draft| !draft.is_same_fit(&version));
+            let pipeline = snapshot.pipeline_mut(pipeline);
+            pipeline.put(version.clone());
+            change.into_iter().for_each(|change| pipeline.push(change.clone()));
+            snapshot.drafts.retain(|draft| !draft.is_same_fit(version));
         });
         tracing::info!(version = %version.record, %digest, "stored");
-        Ok(version)
+        change.inspect(|change| tracing::info!(pipeline, alias = change.alias, version = number, "alias moved"));
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Removes old records, a whole segment at a time, and accounts for each removal.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fitstore_core::error::Result;
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 
 use super::gaps::{Cause, Gap};
 use super::numbers::Records;
-use super::outline::Outline;
+use super::outline::{Answerer, Outline};
 use super::search::Filter;
 use super::segment::Segment;
 use super::segments::Journal;
@@ -44,6 +45,16 @@ impl Journal {
             }
         }
         Ok(())
+    }
+
+    /// Every version that a kept record names.
+    pub fn answerers(&self) -> Result<BTreeSet<Answerer>> {
+        let _maintaining = self.maintaining.lock();
+        let mut answerers = BTreeSet::new();
+        for segment in self.segments()?.0 {
+            answerers.extend(self.outline(&segment)?.answerers);
+        }
+        Ok(answerers)
     }
 
     fn close_log_begun_before(&self, time: Timestamp) -> Result<()> {
