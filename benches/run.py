@@ -18,6 +18,7 @@ import python_client
 import serving
 import spark_fit
 import starter
+import updates
 import versions
 from harness import WORK, Result
 
@@ -34,6 +35,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
     "journal": journal.results,
     "disk": journal.disk,
     "versions": versions.results,
+    "updates": updates.results,
     "spark": spark_fit.results,
 }
 

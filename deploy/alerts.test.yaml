@@ -193,3 +193,18 @@ tests:
         eval_time: 61m
         exp_samples:
           - {labels: 'ALERTS{alertname="FitstoreDrift", alertstate="firing", pipeline="churn", version="1", column="plan", severity="ticket"}', value: 1}
+
+  - name: windows that are more than a period behind fire while they are served
+    interval: 1m
+    input_series:
+      - {series: 'fitstore_stale_periods{pipeline="missed", version="1"}', values: 2x20}
+      - {series: 'fitstore_rows_total{pipeline="missed", version="1"}', values: 0+5x20}
+      - {series: 'fitstore_stale_periods{pipeline="due", version="1"}', values: 1x20}
+      - {series: 'fitstore_rows_total{pipeline="due", version="1"}', values: 0+5x20}
+      - {series: 'fitstore_stale_periods{pipeline="retired", version="1"}', values: 9x20}
+      - {series: 'fitstore_rows_total{pipeline="retired", version="1"}', values: 5x20}
+    promql_expr_test:
+      - expr: ALERTS{alertname="FitstoreWindowsStale", alertstate="firing"}
+        eval_time: 20m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="FitstoreWindowsStale", alertstate="firing", pipeline="missed", version="1", severity="ticket"}', value: 1}

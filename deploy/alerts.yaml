@@ -76,3 +76,8 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations: {summary: "{{ $labels.column }} has moved far from the training of {{ $labels.pipeline }}@{{ $labels.version }}."}
+      - alert: FitstoreWindowsStale
+        expr: max by (pipeline, version) (fitstore_stale_periods and increase(fitstore_rows_total[1h]) > 0) > 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations: {summary: "The windows of {{ $labels.pipeline }}@{{ $labels.version }} are {{ $value }} periods behind. Check its update job."}

@@ -30,6 +30,7 @@ class Job:
         "_parts",
         "_receipt",
         "_respelled",
+        "_stale_by",
         "_table",
         "_unexpected",
         "_unseen",
@@ -72,9 +73,15 @@ class Job:
         else:
             rows = self._form.from_arrow([_arrow.decode(features)])
         if not (reply.unseen or reply.respelled):
-            return Transformed(rows, names, _receipt(reply), {}, {}, [])
+            return Transformed(rows, names, _receipt(reply), {}, {}, [], reply.stale_by)
         return Transformed(
-            rows, names, _receipt(reply), _rows(reply.unseen), _rows(reply.respelled), _unexpected(reply)
+            rows,
+            names,
+            _receipt(reply),
+            _rows(reply.unseen),
+            _rows(reply.respelled),
+            _unexpected(reply),
+            reply.stale_by,
         )
 
     def batches(self, head: TransformRequest, features: int | None) -> Iterator[TransformStreamRequest]:
@@ -84,6 +91,7 @@ class Job:
         self._unseen: Counter[str] = Counter()
         self._respelled: Counter[str] = Counter()
         self._unexpected: set[str] = set()
+        self._stale_by = 0
         for data in self._cutter:
             request = TransformStreamRequest(
                 reference=head.reference,
@@ -101,6 +109,7 @@ class Job:
         self._unseen.update(_rows(reply.unseen))
         self._respelled.update(_rows(reply.respelled))
         self._unexpected.update(_unexpected(reply))
+        self._stale_by = max(self._stale_by, reply.stale_by)
         self._receipt = _receipt(reply)
         self._cutter.features = len(reply.features.names)
 
@@ -109,7 +118,9 @@ class Job:
         names = self._parts[0].schema.names
         rows = self._form.from_arrow(self._parts)
         unexpected = [column for column in self._unseen if column in self._unexpected]
-        return Transformed(rows, names, self._receipt, dict(self._unseen), dict(self._respelled), unexpected)
+        return Transformed(
+            rows, names, self._receipt, dict(self._unseen), dict(self._respelled), unexpected, self._stale_by
+        )
 
 
 def _rows(counts: Iterable[UnseenCount | RespelledCount]) -> dict[str, int]:

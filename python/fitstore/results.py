@@ -30,6 +30,7 @@ class Transformed(Generic[Rows]):
         unseen: For each column that had categories unseen in training, how many rows had one.
         respelled: The same for other spellings of training categories, such as 20 for "020".
         unexpected: The columns in which far more rows were unseen than training leads one to expect.
+        stale_by: By how many periods some row's windows end short of where they should, for want of an update.
     """
 
     features: Rows
@@ -38,14 +39,16 @@ class Transformed(Generic[Rows]):
     unseen: dict[str, int]
     respelled: dict[str, int]
     unexpected: list[str]
+    stale_by: int = 0
 
 
 @dataclass(frozen=True)
 class Fit(Generic[Rows]):
-    """The result of a fit.
+    """The result of a fit or an update.
 
     Attributes:
         features: From `fit_transform`, the training rows' features, which are what a model should learn from.
+            From `update_transform`, the features of the update's rows.
         pipeline: The pipeline's name.
         version: The version's number. Zero for a draft.
         digest: Names this fit in every store.
@@ -63,7 +66,7 @@ class Fit(Generic[Rows]):
     @classmethod
     def _of(cls, features: Rows, version: Version, *, created: bool) -> "Fit[Rows]":
         """The result of a fit that has just ended, whose warnings go to whoever asked for it."""
-        for warning in version.warnings:
+        for warning in () if version.windows.parent_digest else version.warnings:
             warnings.warn(warning, stacklevel=3)
         return cls(features, version.pipeline, version.version, version.digest, created, version)
 

@@ -84,7 +84,8 @@ impl FitCommand {
             formatted: blueprint.time_formats().columns(),
             ..Wanted::default()
         };
-        let mut rows = backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone(), "fitting").peekable();
+        let mut rows =
+            backlog.clone().record(self.input.rows(&data, &wanted, &progress)?, progress.clone(), "fitting").peekable();
         lineage.decimal_comma = matches!(rows.peek(), Some(Ok(first)) if first.decimal_comma);
         let mut sink = output.map(|output| BacklogSink::new(output, backlog, progress.clone()));
         let order = FitOrder { pipeline: self.name.clone(), lineage, keeping: Keeping::Version };

@@ -84,12 +84,10 @@ pub(super) fn horizon(version: &pb::Version) -> Option<String> {
     Some(format!("rows until {}{}", boundary(windows.rows_until)?, labels.unwrap_or_default()))
 }
 
-/// Which training rows a model should learn from, if the version has a time.
+/// Which training rows a model should learn from, if the version has a time. If there are none, it has a warning.
 pub(super) fn training_range(version: &pb::Version) -> Option<String> {
-    let (from, until) = version.train_from.zip(version.train_until)?;
-    if from.seconds >= until.seconds {
-        return Some("no rows, since none has both full windows and a known label".to_owned());
-    }
+    let (from, until) =
+        version.train_from.zip(version.train_until).filter(|(from, until)| from.seconds < until.seconds)?;
     Some(format!("the rows from {} until {}", boundary(Some(from))?, boundary(Some(until))?))
 }
 

@@ -66,10 +66,7 @@ fn facts(version: &pb::Version) -> impl Iterator<Item = [String; 2]> {
         ("aliases", version.aliases.join(", ")),
         ("created", format!("{} by {}", phrase::time(version.create_time), version.creator)),
         ("deleted", phrase::time(version.delete_time)),
-        (
-            "source",
-            format!("{}, {rows}", version.source).trim_start_matches(", ").to_owned(),
-        ),
+        ("source", format!("{}, {rows}", version.source).trim_start_matches(", ").to_owned()),
         ("labels", list(&version.labels, |(key, value)| format!("{key}={value}"))),
         ("fit", updated_from.as_ref().and(windows).map(|windows| windows.fit_digest.clone()).unwrap_or_default()),
         ("parent", parent.or(updated_from.map(|parent| format!("{parent}, updated"))).unwrap_or_default()),

@@ -97,7 +97,8 @@ impl TransformCommand {
         if to_stdout && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             progress.clear();
         }
-        let mut sink = AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, misses: MissTotals::default(), stale_by: 0 };
+        let mut sink =
+            AnswerSink { output, receipt: pb::Receipt::default(), rows: 0, misses: MissTotals::default(), stale_by: 0 };
         let transformed = match &connection.owner {
             Some(owner) => transform_here(owner, order, rows, &mut sink),
             None => transform_there(&connection.client, order, rows, &mut sink),

@@ -145,9 +145,7 @@ fn add_versions(page: &mut Exposition, registry: &Registry) {
             let Some(version) = pipeline.latest_of(number).filter(|_| is_in_use) else { continue };
             let labels = vec![("pipeline", name.clone()), ("version", number.to_string())];
             rows.get_or_create(&labels).inc_by(served);
-            if version.record.windows.is_some() {
-                stale(&labels, Usage::latest_staleness(family.iter().map(|version| &*version.usage)).into());
-            }
+            stale(&labels, Usage::latest_staleness(family.iter().map(|version| &*version.usage)).into());
             let Ok(Some(recent)) = registry.traffic.saved(&version.record, Some(an_hour_ago)) else { continue };
             let columns = registry.versions.plan(version).map(|plan| drift(&plan, &recent)).unwrap_or_default();
             // The worst is set last, since a column that is read in two ways has one gauge.

@@ -46,6 +46,7 @@ mod reload;
 mod restore;
 mod soak;
 mod stores;
+mod updates;
 mod upgrade;
 
 mod docs;

@@ -22,7 +22,14 @@ class RegistryCalls(Connection):
     def list_versions(self, name: str) -> list[Version]:
         """A pipeline's versions in brief, oldest first, deleted ones included."""
         link = self._link()
-        return list(link.call(link.registry.ListVersions, pb.ListVersionsRequest(pipeline=name)).versions)
+        request = pb.ListVersionsRequest(pipeline=name, page_size=500)
+        versions: list[Version] = []
+        while True:
+            page = link.call(link.registry.ListVersions, request)
+            versions.extend(page.versions)
+            if not page.next_page_token:
+                return versions
+            request.page_token = page.next_page_token
 
     def get_version(self, reference: str) -> Version:
         """A version, a draft or a deleted version's tombstone, in full."""

@@ -40,7 +40,7 @@ class TransformCalls(Connection):
             reference: "churn@3", "churn@prod", "churn@latest", "churn@b3:…", or "churn" for its alias `default`.
             rows: A pandas, polars or pyarrow frame, one row as a dict, a list of such rows, or a dict of columns.
             request_id: The id to journal. One is made if this is blank.
-            expected_digest: Raise `ConflictError` unless the version has this digest.
+            expected_digest: Raise `ConflictError` unless the version, or the fit that it updates, has this digest.
             entity: A column whose values are journalled, so that one entity's row can be found and verified.
             no_traffic: Leave the rows out of the split "traffic", as a backtest should. They are still journalled.
             timeout: Seconds to wait, in place of the client's.

@@ -8,6 +8,7 @@ from typing import Any, Final, cast
 
 from pyspark.sql import DataFrame, functions
 
+from fitstore._requests import Boundary, boundary
 from fitstore._spec import SpecLike
 from fitstore.client import Client
 from fitstore.errors import InvalidInputError
@@ -25,13 +26,14 @@ def fit(
     frame: DataFrame,
     spec: SpecLike,
     *,
+    until: Boundary | None = None,
     draft: bool = False,
     source: str = "",
     labels: Mapping[str, str] | None = None,
 ) -> Fit[None]:
     """As `Client.fit`, on Spark. Each round reads `frame`, so it must give the same rows each time."""
     with _worker.scratch() as directory:
-        job = _Job(directory, frame, client._check_spec(spec).spec_json)
+        job = _Job(directory, frame, client._check_spec(spec).spec_json, until)
         job.run(name, source, labels)
         return job.store(client, draft=draft)
 
@@ -43,6 +45,7 @@ def fit_transform(
     spec: SpecLike,
     *,
     keep: str | Iterable[str] = (),
+    until: Boundary | None = None,
     draft: bool = False,
     source: str = "",
     labels: Mapping[str, str] | None = None,
@@ -53,7 +56,7 @@ def fit_transform(
     `frame` once more.
     """
     with _worker.scratch() as directory:
-        job = _Job(directory, frame, client._check_spec(spec).spec_json)
+        job = _Job(directory, frame, client._check_spec(spec).spec_json, until)
         selection = Selection(frame, job.columns, find_kept(frame, keep), job.row_hash)
         done = job.run(name, source, labels)
         names = done["features"]
@@ -67,13 +70,15 @@ def fit_transform(
 class _Job:
     """A fit's files on the driver."""
 
-    def __init__(self, directory: Path, frame: DataFrame, spec_json: str) -> None:
+    def __init__(self, directory: Path, frame: DataFrame, spec_json: str, until: Boundary | None) -> None:
         self._directory = directory
         self._frame = frame
         self.path = directory / "job"
         self._export = directory / "export"
         (directory / "spec").write_text(spec_json, encoding="utf-8")
-        begun = json.loads(_worker.run(directory, "begin", directory / "spec", self.path))
+        end = boundary(until)
+        options = [] if end is None else [f"--until={end.ToJsonString()}"]
+        begun = json.loads(_worker.run(directory, "begin", directory / "spec", self.path, *options))
         self.columns: list[str] = begun["columns"]
         self.row_hash: str | None = begun["row_hash"]
         _worker.run(directory, "summarise", self.path, 0, rows=[without_rows(frame, self.row_hash)])

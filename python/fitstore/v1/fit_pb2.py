@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from fitstore.v1 import batch_pb2 as fitstore_dot_v1_dot_batch__pb2
 from fitstore.v1 import spec_pb2 as fitstore_dot_v1_dot_spec__pb2
 from fitstore.v1 import version_pb2 as fitstore_dot_v1_dot_version__pb2
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66itstore/v1/fit.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x16\x66itstore/v1/spec.proto\x1a\x19\x66itstore/v1/version.proto\"\xc4\x02\n\nFitRequest\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x1f\n\x04spec\x18\x02 \x01(\x0b\x32\x11.fitstore.v1.Spec\x12\x11\n\tspec_text\x18\x03 \x01(\t\x12\x17\n\x0freturn_features\x18\x04 \x01(\x08\x12\r\n\x05\x64raft\x18\x05 \x01(\x08\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x1a\n\x12source_fingerprint\x18\x07 \x01(\t\x12\x33\n\x06labels\x18\x08 \x03(\x0b\x32#.fitstore.v1.FitRequest.LabelsEntry\x12!\n\x05\x62\x61tch\x18\t \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x15\n\rdecimal_comma\x18\n \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"n\n\x0b\x46itResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x15.fitstore.v1.Features\x12%\n\x07version\x18\x02 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x08\"F\n\x10\x43heckSpecRequest\x12\x1f\n\x04spec\x18\x01 \x01(\x0b\x32\x11.fitstore.v1.Spec\x12\x11\n\tspec_text\x18\x02 \x01(\t\"J\n\x11\x43heckSpecResponse\x12\x11\n\tspec_json\x18\x01 \x01(\t\x12\"\n\x06target\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Input2\x96\x01\n\nFitService\x12<\n\x03\x46it\x12\x17.fitstore.v1.FitRequest\x1a\x18.fitstore.v1.FitResponse(\x01\x30\x01\x12J\n\tCheckSpec\x12\x1d.fitstore.v1.CheckSpecRequest\x1a\x1e.fitstore.v1.CheckSpecResponseB\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x66itstore/v1/fit.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x16\x66itstore/v1/spec.proto\x1a\x19\x66itstore/v1/version.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x02\n\nFitRequest\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x1f\n\x04spec\x18\x02 \x01(\x0b\x32\x11.fitstore.v1.Spec\x12\x11\n\tspec_text\x18\x03 \x01(\t\x12\x17\n\x0freturn_features\x18\x04 \x01(\x08\x12\r\n\x05\x64raft\x18\x05 \x01(\x08\x12\x0e\n\x06source\x18\x06 \x01(\t\x12\x1a\n\x12source_fingerprint\x18\x07 \x01(\t\x12\x33\n\x06labels\x18\x08 \x03(\x0b\x32#.fitstore.v1.FitRequest.LabelsEntry\x12!\n\x05\x62\x61tch\x18\t \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x15\n\rdecimal_comma\x18\n \x01(\x08\x12)\n\x05until\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"n\n\x0b\x46itResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x15.fitstore.v1.Features\x12%\n\x07version\x18\x02 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x08\"\xdc\x02\n\rUpdateRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61lias\x18\x05 \x01(\t\x12\x17\n\x0freturn_features\x18\x06 \x01(\x08\x12\x11\n\trows_only\x18\x07 \x01(\x08\x12\r\n\x05\x66orce\x18\x08 \x01(\x08\x12\x0e\n\x06source\x18\t \x01(\t\x12\x36\n\x06labels\x18\n \x03(\x0b\x32&.fitstore.v1.UpdateRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"q\n\x0eUpdateResponse\x12\'\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x15.fitstore.v1.Features\x12%\n\x07version\x18\x02 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x08\"F\n\x10\x43heckSpecRequest\x12\x1f\n\x04spec\x18\x01 \x01(\x0b\x32\x11.fitstore.v1.Spec\x12\x11\n\tspec_text\x18\x02 \x01(\t\"J\n\x11\x43heckSpecResponse\x12\x11\n\tspec_json\x18\x01 \x01(\t\x12\"\n\x06target\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Input2\xdd\x01\n\nFitService\x12<\n\x03\x46it\x12\x17.fitstore.v1.FitRequest\x1a\x18.fitstore.v1.FitResponse(\x01\x30\x01\x12\x45\n\x06Update\x12\x1a.fitstore.v1.UpdateRequest\x1a\x1b.fitstore.v1.UpdateResponse(\x01\x30\x01\x12J\n\tCheckSpec\x12\x1d.fitstore.v1.CheckSpecRequest\x1a\x1e.fitstore.v1.CheckSpecResponseB\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,16 +38,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'P\001'
   _globals['_FITREQUEST_LABELSENTRY']._loaded_options = None
   _globals['_FITREQUEST_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_FITREQUEST']._serialized_start=115
-  _globals['_FITREQUEST']._serialized_end=439
-  _globals['_FITREQUEST_LABELSENTRY']._serialized_start=394
-  _globals['_FITREQUEST_LABELSENTRY']._serialized_end=439
-  _globals['_FITRESPONSE']._serialized_start=441
-  _globals['_FITRESPONSE']._serialized_end=551
-  _globals['_CHECKSPECREQUEST']._serialized_start=553
-  _globals['_CHECKSPECREQUEST']._serialized_end=623
-  _globals['_CHECKSPECRESPONSE']._serialized_start=625
-  _globals['_CHECKSPECRESPONSE']._serialized_end=699
-  _globals['_FITSERVICE']._serialized_start=702
-  _globals['_FITSERVICE']._serialized_end=852
+  _globals['_UPDATEREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_UPDATEREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_FITREQUEST']._serialized_start=148
+  _globals['_FITREQUEST']._serialized_end=515
+  _globals['_FITREQUEST_LABELSENTRY']._serialized_start=470
+  _globals['_FITREQUEST_LABELSENTRY']._serialized_end=515
+  _globals['_FITRESPONSE']._serialized_start=517
+  _globals['_FITRESPONSE']._serialized_end=627
+  _globals['_UPDATEREQUEST']._serialized_start=630
+  _globals['_UPDATEREQUEST']._serialized_end=978
+  _globals['_UPDATEREQUEST_LABELSENTRY']._serialized_start=470
+  _globals['_UPDATEREQUEST_LABELSENTRY']._serialized_end=515
+  _globals['_UPDATERESPONSE']._serialized_start=980
+  _globals['_UPDATERESPONSE']._serialized_end=1093
+  _globals['_CHECKSPECREQUEST']._serialized_start=1095
+  _globals['_CHECKSPECREQUEST']._serialized_end=1165
+  _globals['_CHECKSPECRESPONSE']._serialized_start=1167
+  _globals['_CHECKSPECRESPONSE']._serialized_end=1241
+  _globals['_FITSERVICE']._serialized_start=1244
+  _globals['_FITSERVICE']._serialized_end=1465
 # @@protoc_insertion_point(module_scope)

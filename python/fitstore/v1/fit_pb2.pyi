@@ -11,6 +11,7 @@ import fitstore.v1.version_pb2
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.timestamp_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -47,6 +48,7 @@ class FitRequest(google.protobuf.message.Message):
     LABELS_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
     DECIMAL_COMMA_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
     pipeline: builtins.str
     """The pipeline to add a version to. It is made if it is new."""
     spec_text: builtins.str
@@ -75,6 +77,12 @@ class FitRequest(google.protobuf.message.Message):
     def batch(self) -> fitstore.v1.batch_pb2.Batch:
         """The next training rows. How they are cut into batches does not affect the result."""
 
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """With `[time]`, where the rows that the version holds end. By default that is the end of the latest row's
+        period, but never past the start of the period that the clock is in.
+        """
+
     def __init__(
         self,
         *,
@@ -88,9 +96,10 @@ class FitRequest(google.protobuf.message.Message):
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         batch: fitstore.v1.batch_pb2.Batch | None = ...,
         decimal_comma: builtins.bool = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["batch", b"batch", "spec", b"spec"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["batch", b"batch", "decimal_comma", b"decimal_comma", "draft", b"draft", "labels", b"labels", "pipeline", b"pipeline", "return_features", b"return_features", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec", b"spec", "spec_text", b"spec_text"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["batch", b"batch", "spec", b"spec", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["batch", b"batch", "decimal_comma", b"decimal_comma", "draft", b"draft", "labels", b"labels", "pipeline", b"pipeline", "return_features", b"return_features", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec", b"spec", "spec_text", b"spec_text", "until", b"until"]) -> None: ...
 
 global___FitRequest = FitRequest
 
@@ -124,6 +133,118 @@ class FitResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["created", b"created", "features", b"features", "version", b"version"]) -> None: ...
 
 global___FitResponse = FitResponse
+
+@typing.final
+class UpdateRequest(google.protobuf.message.Message):
+    """Part of an update. Only `batch` is read after the first message."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    REFERENCE_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
+    SINCE_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    ALIAS_FIELD_NUMBER: builtins.int
+    RETURN_FEATURES_FIELD_NUMBER: builtins.int
+    ROWS_ONLY_FIELD_NUMBER: builtins.int
+    FORCE_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
+    reference: builtins.str
+    """The version to start from."""
+    alias: builtins.str
+    """An alias to move to the child. Unless it points to the parent or the child, the update
+    gives FAILED_PRECONDITION.
+    """
+    return_features: builtins.bool
+    """Whether to send back each row's features as of its own period."""
+    rows_only: builtins.bool
+    """Lets the labels fall further behind the rows, which then need no target column."""
+    force: builtins.bool
+    """Lets a period be left with fewer rows or labels than it had."""
+    source: builtins.str
+    """The data's name, for the lineage."""
+    @property
+    def batch(self) -> fitstore.v1.batch_pb2.Batch:
+        """The next rows."""
+
+    @property
+    def since(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Where the periods to replace start. By default that is the first period that has a row."""
+
+    @property
+    def until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Where they end. By default that is where a fit would end."""
+
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """The caller's own notes, for the lineage."""
+
+    def __init__(
+        self,
+        *,
+        reference: builtins.str = ...,
+        batch: fitstore.v1.batch_pb2.Batch | None = ...,
+        since: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        alias: builtins.str = ...,
+        return_features: builtins.bool = ...,
+        rows_only: builtins.bool = ...,
+        force: builtins.bool = ...,
+        source: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["batch", b"batch", "since", b"since", "until", b"until"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["alias", b"alias", "batch", b"batch", "force", b"force", "labels", b"labels", "reference", b"reference", "return_features", b"return_features", "rows_only", b"rows_only", "since", b"since", "source", b"source", "until", b"until"]) -> None: ...
+
+global___UpdateRequest = UpdateRequest
+
+@typing.final
+class UpdateResponse(google.protobuf.message.Message):
+    """Part of an update's result."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FEATURES_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    CREATED_FIELD_NUMBER: builtins.int
+    created: builtins.bool
+    """False if the pipeline already had this version, in which case nothing was stored."""
+    @property
+    def features(self) -> fitstore.v1.batch_pb2.Features:
+        """The next rows' features, in the form of the first batch."""
+
+    @property
+    def version(self) -> fitstore.v1.version_pb2.Version:
+        """The child, or the parent if nothing changed. Only the last message has it."""
+
+    def __init__(
+        self,
+        *,
+        features: fitstore.v1.batch_pb2.Features | None = ...,
+        version: fitstore.v1.version_pb2.Version | None = ...,
+        created: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["features", b"features", "version", b"version"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["created", b"created", "features", b"features", "version", b"version"]) -> None: ...
+
+global___UpdateResponse = UpdateResponse
 
 @typing.final
 class CheckSpecRequest(google.protobuf.message.Message):

@@ -40,6 +40,11 @@ class FitServiceStub(object):
                 request_serializer=fitstore_dot_v1_dot_fit__pb2.FitRequest.SerializeToString,
                 response_deserializer=fitstore_dot_v1_dot_fit__pb2.FitResponse.FromString,
                 _registered_method=True)
+        self.Update = channel.stream_stream(
+                '/fitstore.v1.FitService/Update',
+                request_serializer=fitstore_dot_v1_dot_fit__pb2.UpdateRequest.SerializeToString,
+                response_deserializer=fitstore_dot_v1_dot_fit__pb2.UpdateResponse.FromString,
+                _registered_method=True)
         self.CheckSpec = channel.unary_unary(
                 '/fitstore.v1.FitService/CheckSpec',
                 request_serializer=fitstore_dot_v1_dot_fit__pb2.CheckSpecRequest.SerializeToString,
@@ -60,6 +65,14 @@ class FitServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Update(self, request_iterator, context):
+        """Makes a child of a version with windows, in which the batches sent replace whole periods. The replies
+        are as those of `Fit`. An update that fails stores nothing, and repeating one is safe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckSpec(self, request, context):
         """Reads a spec as `Fit` would, without rows, so that no client needs to understand one.
         """
@@ -74,6 +87,11 @@ def add_FitServiceServicer_to_server(servicer, server):
                     servicer.Fit,
                     request_deserializer=fitstore_dot_v1_dot_fit__pb2.FitRequest.FromString,
                     response_serializer=fitstore_dot_v1_dot_fit__pb2.FitResponse.SerializeToString,
+            ),
+            'Update': grpc.stream_stream_rpc_method_handler(
+                    servicer.Update,
+                    request_deserializer=fitstore_dot_v1_dot_fit__pb2.UpdateRequest.FromString,
+                    response_serializer=fitstore_dot_v1_dot_fit__pb2.UpdateResponse.SerializeToString,
             ),
             'CheckSpec': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckSpec,
@@ -109,6 +127,33 @@ class FitService(object):
             '/fitstore.v1.FitService/Fit',
             fitstore_dot_v1_dot_fit__pb2.FitRequest.SerializeToString,
             fitstore_dot_v1_dot_fit__pb2.FitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Update(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/fitstore.v1.FitService/Update',
+            fitstore_dot_v1_dot_fit__pb2.UpdateRequest.SerializeToString,
+            fitstore_dot_v1_dot_fit__pb2.UpdateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -30,6 +30,14 @@ class FitServiceStub:
     nothing, and no fit changes what an alias serves.
     """
 
+    Update: grpc.StreamStreamMultiCallable[
+        fitstore.v1.fit_pb2.UpdateRequest,
+        fitstore.v1.fit_pb2.UpdateResponse,
+    ]
+    """Makes a child of a version with windows, in which the batches sent replace whole periods. The replies
+    are as those of `Fit`. An update that fails stores nothing, and repeating one is safe.
+    """
+
     CheckSpec: grpc.UnaryUnaryMultiCallable[
         fitstore.v1.fit_pb2.CheckSpecRequest,
         fitstore.v1.fit_pb2.CheckSpecResponse,
@@ -46,6 +54,14 @@ class FitServiceAsyncStub:
     """Fits a spec to the batches sent. Once the caller closes its side, the replies carry the
     training features, if asked for, and last the version. A fit that fails or is cancelled stores
     nothing, and no fit changes what an alias serves.
+    """
+
+    Update: grpc.aio.StreamStreamMultiCallable[
+        fitstore.v1.fit_pb2.UpdateRequest,
+        fitstore.v1.fit_pb2.UpdateResponse,
+    ]
+    """Makes a child of a version with windows, in which the batches sent replace whole periods. The replies
+    are as those of `Fit`. An update that fails stores nothing, and repeating one is safe.
     """
 
     CheckSpec: grpc.aio.UnaryUnaryMultiCallable[
@@ -66,6 +82,16 @@ class FitServiceServicer(metaclass=abc.ABCMeta):
         """Fits a spec to the batches sent. Once the caller closes its side, the replies carry the
         training features, if asked for, and last the version. A fit that fails or is cancelled stores
         nothing, and no fit changes what an alias serves.
+        """
+
+    @abc.abstractmethod
+    def Update(
+        self,
+        request_iterator: _MaybeAsyncIterator[fitstore.v1.fit_pb2.UpdateRequest],
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[fitstore.v1.fit_pb2.UpdateResponse], collections.abc.AsyncIterator[fitstore.v1.fit_pb2.UpdateResponse]]:
+        """Makes a child of a version with windows, in which the batches sent replace whole periods. The replies
+        are as those of `Fit`. An update that fails stores nothing, and repeating one is safe.
         """
 
     @abc.abstractmethod

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/fleet.proto\x12\x0b\x66itstore.v1\"!\n\x0cWatchRequest\x12\x11\n\tpipelines\x18\x01 \x03(\t\"-\n\rWatchResponse\x12\x0e\n\x06update\x18\x01 \x01(\x0c\x12\x0c\n\x04\x65ras\x18\x02 \x03(\t\"$\n\x0f\x46\x65tchFitRequest\x12\x11\n\treference\x18\x01 \x01(\t\"!\n\x10\x46\x65tchFitResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\x1f\n\x0e\x46orwardRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"#\n\x0f\x46orwardResponse\x12\x10\n\x08position\x18\x01 \x01(\t2\xe3\x01\n\x0c\x46leetService\x12@\n\x05Watch\x12\x19.fitstore.v1.WatchRequest\x1a\x1a.fitstore.v1.WatchResponse0\x01\x12I\n\x08\x46\x65tchFit\x12\x1c.fitstore.v1.FetchFitRequest\x1a\x1d.fitstore.v1.FetchFitResponse0\x01\x12\x46\n\x07\x46orward\x12\x1b.fitstore.v1.ForwardRequest\x1a\x1c.fitstore.v1.ForwardResponse(\x01\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66itstore/v1/fleet.proto\x12\x0b\x66itstore.v1\"!\n\x0cWatchRequest\x12\x11\n\tpipelines\x18\x01 \x03(\t\"-\n\rWatchResponse\x12\x0e\n\x06update\x18\x01 \x01(\x0c\x12\x0c\n\x04\x65ras\x18\x02 \x03(\t\"2\n\x0f\x46\x65tchFitRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\x0c\n\x04part\x18\x02 \x01(\t\"!\n\x10\x46\x65tchFitResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\x1f\n\x0e\x46orwardRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"#\n\x0f\x46orwardResponse\x12\x10\n\x08position\x18\x01 \x01(\t2\xe3\x01\n\x0c\x46leetService\x12@\n\x05Watch\x12\x19.fitstore.v1.WatchRequest\x1a\x1a.fitstore.v1.WatchResponse0\x01\x12I\n\x08\x46\x65tchFit\x12\x1c.fitstore.v1.FetchFitRequest\x1a\x1d.fitstore.v1.FetchFitResponse0\x01\x12\x46\n\x07\x46orward\x12\x1b.fitstore.v1.ForwardRequest\x1a\x1c.fitstore.v1.ForwardResponse(\x01\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WATCHRESPONSE']._serialized_start=75
   _globals['_WATCHRESPONSE']._serialized_end=120
   _globals['_FETCHFITREQUEST']._serialized_start=122
-  _globals['_FETCHFITREQUEST']._serialized_end=158
-  _globals['_FETCHFITRESPONSE']._serialized_start=160
-  _globals['_FETCHFITRESPONSE']._serialized_end=193
-  _globals['_FORWARDREQUEST']._serialized_start=195
-  _globals['_FORWARDREQUEST']._serialized_end=226
-  _globals['_FORWARDRESPONSE']._serialized_start=228
-  _globals['_FORWARDRESPONSE']._serialized_end=263
-  _globals['_FLEETSERVICE']._serialized_start=266
-  _globals['_FLEETSERVICE']._serialized_end=493
+  _globals['_FETCHFITREQUEST']._serialized_end=172
+  _globals['_FETCHFITRESPONSE']._serialized_start=174
+  _globals['_FETCHFITRESPONSE']._serialized_end=207
+  _globals['_FORWARDREQUEST']._serialized_start=209
+  _globals['_FORWARDREQUEST']._serialized_end=240
+  _globals['_FORWARDRESPONSE']._serialized_start=242
+  _globals['_FORWARDRESPONSE']._serialized_end=277
+  _globals['_FLEETSERVICE']._serialized_start=280
+  _globals['_FLEETSERVICE']._serialized_end=507
 # @@protoc_insertion_point(module_scope)

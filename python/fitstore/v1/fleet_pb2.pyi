@@ -65,14 +65,18 @@ class FetchFitRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     REFERENCE_FIELD_NUMBER: builtins.int
+    PART_FIELD_NUMBER: builtins.int
     reference: builtins.str
     """The version."""
+    part: builtins.str
+    """The digest of a part of a version with windows, to send in place of the version's own bytes."""
     def __init__(
         self,
         *,
         reference: builtins.str = ...,
+        part: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["reference", b"reference"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["part", b"part", "reference", b"reference"]) -> None: ...
 
 global___FetchFitRequest = FetchFitRequest
 

@@ -66,7 +66,7 @@ class FleetServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def FetchFit(self, request, context):
-        """Sends a version's fit, whose hash is its digest.
+        """Sends a version's fit, whose hash is its digest, or one of the parts that it names.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -33,7 +33,7 @@ class FleetServiceStub:
         fitstore.v1.fleet_pb2.FetchFitRequest,
         fitstore.v1.fleet_pb2.FetchFitResponse,
     ]
-    """Sends a version's fit, whose hash is its digest."""
+    """Sends a version's fit, whose hash is its digest, or one of the parts that it names."""
 
     Forward: grpc.StreamUnaryMultiCallable[
         fitstore.v1.fleet_pb2.ForwardRequest,
@@ -59,7 +59,7 @@ class FleetServiceAsyncStub:
         fitstore.v1.fleet_pb2.FetchFitRequest,
         fitstore.v1.fleet_pb2.FetchFitResponse,
     ]
-    """Sends a version's fit, whose hash is its digest."""
+    """Sends a version's fit, whose hash is its digest, or one of the parts that it names."""
 
     Forward: grpc.aio.StreamUnaryMultiCallable[
         fitstore.v1.fleet_pb2.ForwardRequest,
@@ -89,7 +89,7 @@ class FleetServiceServicer(metaclass=abc.ABCMeta):
         request: fitstore.v1.fleet_pb2.FetchFitRequest,
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[fitstore.v1.fleet_pb2.FetchFitResponse], collections.abc.AsyncIterator[fitstore.v1.fleet_pb2.FetchFitResponse]]:
-        """Sends a version's fit, whose hash is its digest."""
+        """Sends a version's fit, whose hash is its digest, or one of the parts that it names."""
 
     @abc.abstractmethod
     def Forward(

@@ -138,14 +138,22 @@ class ListVersionsRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     PIPELINE_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
     pipeline: builtins.str
     """The pipeline's name."""
+    page_size: builtins.int
+    """The most versions to give. Zero means all."""
+    page_token: builtins.str
+    """The `next_page_token` of the page before."""
     def __init__(
         self,
         *,
         pipeline: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["pipeline", b"pipeline"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "pipeline", b"pipeline"]) -> None: ...
 
 global___ListVersionsRequest = ListVersionsRequest
 
@@ -156,6 +164,9 @@ class ListVersionsResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     VERSIONS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Blank on the last page."""
     @property
     def versions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[fitstore.v1.version_pb2.Version]:
         """Oldest first."""
@@ -164,8 +175,9 @@ class ListVersionsResponse(google.protobuf.message.Message):
         self,
         *,
         versions: collections.abc.Iterable[fitstore.v1.version_pb2.Version] | None = ...,
+        next_page_token: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["versions", b"versions"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "versions", b"versions"]) -> None: ...
 
 global___ListVersionsResponse = ListVersionsResponse
 

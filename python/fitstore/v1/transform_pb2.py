@@ -26,7 +26,7 @@ from fitstore.v1 import batch_pb2 as fitstore_dot_v1_dot_batch__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66itstore/v1/transform.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa0\x01\n\x10TransformRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x17\n\x0f\x65xpected_digest\x18\x04 \x01(\t\x12\x15\n\rentity_column\x18\x05 \x01(\t\x12\x12\n\nno_traffic\x18\x06 \x01(\x08\"\xbd\x01\n\x11TransformResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Receipt\x12\'\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x15.fitstore.v1.Features\x12(\n\x06unseen\x18\x03 \x03(\x0b\x32\x18.fitstore.v1.UnseenCount\x12.\n\trespelled\x18\x04 \x03(\x0b\x32\x1b.fitstore.v1.RespelledCount\"\xa6\x01\n\x16TransformStreamRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x17\n\x0f\x65xpected_digest\x18\x04 \x01(\t\x12\x15\n\rentity_column\x18\x05 \x01(\t\x12\x12\n\nno_traffic\x18\x06 \x01(\x08\"\xc3\x01\n\x17TransformStreamResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Receipt\x12\'\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x15.fitstore.v1.Features\x12(\n\x06unseen\x18\x03 \x03(\x0b\x32\x18.fitstore.v1.UnseenCount\x12.\n\trespelled\x18\x04 \x03(\x0b\x32\x1b.fitstore.v1.RespelledCount\"P\n\x07Receipt\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08pipeline\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\"?\n\x0bUnseenCount\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x12\n\nunexpected\x18\x03 \x01(\x08\".\n\x0eRespelledCount\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\"(\n\x13GetSignatureRequest\x12\x11\n\treference\x18\x01 \x01(\t\"\xd8\x01\n\x14GetSignatureResponse\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\"\n\x06inputs\x18\x04 \x03(\x0b\x32\x12.fitstore.v1.Input\x12\x10\n\x08\x66\x65\x61tures\x18\x05 \x03(\t\x12\x1a\n\x12source_fingerprint\x18\x06 \x01(\t\x12\x13\n\x0blabels_used\x18\x07 \x03(\t\x12\x0f\n\x07missing\x18\x08 \x03(\t\x12\x15\n\rdecimal_comma\x18\t \x01(\x08\"[\n\x0e\x45xplainRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x13\n\x0brows_before\x18\x03 \x01(\x04\"\x86\x01\n\x0f\x45xplainResponse\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12+\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x19.fitstore.v1.FeatureTrace\x12\x13\n\x0blabels_used\x18\x05 \x03(\t\"R\n\x0c\x46\x65\x61tureTrace\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12%\n\x05steps\x18\x03 \x03(\x0b\x32\x16.fitstore.v1.StepTrace\"\xb3\x01\n\tStepTrace\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\t\x12%\n\x05input\x18\x04 \x01(\x0b\x32\x16.google.protobuf.Value\x12+\n\nstatistics\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12&\n\x06output\x18\x06 \x01(\x0b\x32\x16.google.protobuf.Value2\xdb\x02\n\x10TransformService\x12J\n\tTransform\x12\x1d.fitstore.v1.TransformRequest\x1a\x1e.fitstore.v1.TransformResponse\x12`\n\x0fTransformStream\x12#.fitstore.v1.TransformStreamRequest\x1a$.fitstore.v1.TransformStreamResponse(\x01\x30\x01\x12S\n\x0cGetSignature\x12 .fitstore.v1.GetSignatureRequest\x1a!.fitstore.v1.GetSignatureResponse\x12\x44\n\x07\x45xplain\x12\x1b.fitstore.v1.ExplainRequest\x1a\x1c.fitstore.v1.ExplainResponseB\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66itstore/v1/transform.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa0\x01\n\x10TransformRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x17\n\x0f\x65xpected_digest\x18\x04 \x01(\t\x12\x15\n\rentity_column\x18\x05 \x01(\t\x12\x12\n\nno_traffic\x18\x06 \x01(\x08\"\xcf\x01\n\x11TransformResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Receipt\x12\'\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x15.fitstore.v1.Features\x12(\n\x06unseen\x18\x03 \x03(\x0b\x32\x18.fitstore.v1.UnseenCount\x12.\n\trespelled\x18\x04 \x03(\x0b\x32\x1b.fitstore.v1.RespelledCount\x12\x10\n\x08stale_by\x18\x05 \x01(\r\"\xa6\x01\n\x16TransformStreamRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x17\n\x0f\x65xpected_digest\x18\x04 \x01(\t\x12\x15\n\rentity_column\x18\x05 \x01(\t\x12\x12\n\nno_traffic\x18\x06 \x01(\x08\"\xd5\x01\n\x17TransformStreamResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Receipt\x12\'\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x15.fitstore.v1.Features\x12(\n\x06unseen\x18\x03 \x03(\x0b\x32\x18.fitstore.v1.UnseenCount\x12.\n\trespelled\x18\x04 \x03(\x0b\x32\x1b.fitstore.v1.RespelledCount\x12\x10\n\x08stale_by\x18\x05 \x01(\r\"P\n\x07Receipt\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x10\n\x08pipeline\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\"?\n\x0bUnseenCount\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x12\n\nunexpected\x18\x03 \x01(\x08\".\n\x0eRespelledCount\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\"(\n\x13GetSignatureRequest\x12\x11\n\treference\x18\x01 \x01(\t\"\xd8\x01\n\x14GetSignatureResponse\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\"\n\x06inputs\x18\x04 \x03(\x0b\x32\x12.fitstore.v1.Input\x12\x10\n\x08\x66\x65\x61tures\x18\x05 \x03(\t\x12\x1a\n\x12source_fingerprint\x18\x06 \x01(\t\x12\x13\n\x0blabels_used\x18\x07 \x03(\t\x12\x0f\n\x07missing\x18\x08 \x03(\t\x12\x15\n\rdecimal_comma\x18\t \x01(\x08\"[\n\x0e\x45xplainRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12!\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x13\n\x0brows_before\x18\x03 \x01(\x04\"\x86\x01\n\x0f\x45xplainResponse\x12\x10\n\x08pipeline\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12+\n\x08\x66\x65\x61tures\x18\x04 \x03(\x0b\x32\x19.fitstore.v1.FeatureTrace\x12\x13\n\x0blabels_used\x18\x05 \x03(\t\"R\n\x0c\x46\x65\x61tureTrace\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12%\n\x05steps\x18\x03 \x03(\x0b\x32\x16.fitstore.v1.StepTrace\"\xb3\x01\n\tStepTrace\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x63olumn\x18\x03 \x01(\t\x12%\n\x05input\x18\x04 \x01(\x0b\x32\x16.google.protobuf.Value\x12+\n\nstatistics\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12&\n\x06output\x18\x06 \x01(\x0b\x32\x16.google.protobuf.Value2\xdb\x02\n\x10TransformService\x12J\n\tTransform\x12\x1d.fitstore.v1.TransformRequest\x1a\x1e.fitstore.v1.TransformResponse\x12`\n\x0fTransformStream\x12#.fitstore.v1.TransformStreamRequest\x1a$.fitstore.v1.TransformStreamResponse(\x01\x30\x01\x12S\n\x0cGetSignature\x12 .fitstore.v1.GetSignatureRequest\x1a!.fitstore.v1.GetSignatureResponse\x12\x44\n\x07\x45xplain\x12\x1b.fitstore.v1.ExplainRequest\x1a\x1c.fitstore.v1.ExplainResponseB\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,29 +37,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TRANSFORMREQUEST']._serialized_start=100
   _globals['_TRANSFORMREQUEST']._serialized_end=260
   _globals['_TRANSFORMRESPONSE']._serialized_start=263
-  _globals['_TRANSFORMRESPONSE']._serialized_end=452
-  _globals['_TRANSFORMSTREAMREQUEST']._serialized_start=455
-  _globals['_TRANSFORMSTREAMREQUEST']._serialized_end=621
-  _globals['_TRANSFORMSTREAMRESPONSE']._serialized_start=624
-  _globals['_TRANSFORMSTREAMRESPONSE']._serialized_end=819
-  _globals['_RECEIPT']._serialized_start=821
-  _globals['_RECEIPT']._serialized_end=901
-  _globals['_UNSEENCOUNT']._serialized_start=903
-  _globals['_UNSEENCOUNT']._serialized_end=966
-  _globals['_RESPELLEDCOUNT']._serialized_start=968
-  _globals['_RESPELLEDCOUNT']._serialized_end=1014
-  _globals['_GETSIGNATUREREQUEST']._serialized_start=1016
-  _globals['_GETSIGNATUREREQUEST']._serialized_end=1056
-  _globals['_GETSIGNATURERESPONSE']._serialized_start=1059
-  _globals['_GETSIGNATURERESPONSE']._serialized_end=1275
-  _globals['_EXPLAINREQUEST']._serialized_start=1277
-  _globals['_EXPLAINREQUEST']._serialized_end=1368
-  _globals['_EXPLAINRESPONSE']._serialized_start=1371
-  _globals['_EXPLAINRESPONSE']._serialized_end=1505
-  _globals['_FEATURETRACE']._serialized_start=1507
-  _globals['_FEATURETRACE']._serialized_end=1589
-  _globals['_STEPTRACE']._serialized_start=1592
-  _globals['_STEPTRACE']._serialized_end=1771
-  _globals['_TRANSFORMSERVICE']._serialized_start=1774
-  _globals['_TRANSFORMSERVICE']._serialized_end=2121
+  _globals['_TRANSFORMRESPONSE']._serialized_end=470
+  _globals['_TRANSFORMSTREAMREQUEST']._serialized_start=473
+  _globals['_TRANSFORMSTREAMREQUEST']._serialized_end=639
+  _globals['_TRANSFORMSTREAMRESPONSE']._serialized_start=642
+  _globals['_TRANSFORMSTREAMRESPONSE']._serialized_end=855
+  _globals['_RECEIPT']._serialized_start=857
+  _globals['_RECEIPT']._serialized_end=937
+  _globals['_UNSEENCOUNT']._serialized_start=939
+  _globals['_UNSEENCOUNT']._serialized_end=1002
+  _globals['_RESPELLEDCOUNT']._serialized_start=1004
+  _globals['_RESPELLEDCOUNT']._serialized_end=1050
+  _globals['_GETSIGNATUREREQUEST']._serialized_start=1052
+  _globals['_GETSIGNATUREREQUEST']._serialized_end=1092
+  _globals['_GETSIGNATURERESPONSE']._serialized_start=1095
+  _globals['_GETSIGNATURERESPONSE']._serialized_end=1311
+  _globals['_EXPLAINREQUEST']._serialized_start=1313
+  _globals['_EXPLAINREQUEST']._serialized_end=1404
+  _globals['_EXPLAINRESPONSE']._serialized_start=1407
+  _globals['_EXPLAINRESPONSE']._serialized_end=1541
+  _globals['_FEATURETRACE']._serialized_start=1543
+  _globals['_FEATURETRACE']._serialized_end=1625
+  _globals['_STEPTRACE']._serialized_start=1628
+  _globals['_STEPTRACE']._serialized_end=1807
+  _globals['_TRANSFORMSERVICE']._serialized_start=1810
+  _globals['_TRANSFORMSERVICE']._serialized_end=2157
 # @@protoc_insertion_point(module_scope)

@@ -33,7 +33,9 @@ class TransformRequest(google.protobuf.message.Message):
     request_id: builtins.str
     """The id to journal, up to 256 bytes. Ids may repeat. One is made if this is blank."""
     expected_digest: builtins.str
-    """If set, the digest that the version must have. Another gives FAILED_PRECONDITION."""
+    """If set, the digest that the version, or the fit that it is an update of, must have.
+    Another gives FAILED_PRECONDITION.
+    """
     entity_column: builtins.str
     """If set, a column whose values are journalled with each row's fingerprint, so that one
     entity's row can be found and verified.
@@ -69,6 +71,9 @@ class TransformResponse(google.protobuf.message.Message):
     FEATURES_FIELD_NUMBER: builtins.int
     UNSEEN_FIELD_NUMBER: builtins.int
     RESPELLED_FIELD_NUMBER: builtins.int
+    STALE_BY_FIELD_NUMBER: builtins.int
+    stale_by: builtins.int
+    """By how many periods some row's windows end short of where they should, for want of an update."""
     @property
     def receipt(self) -> global___Receipt:
         """What produced them."""
@@ -92,9 +97,10 @@ class TransformResponse(google.protobuf.message.Message):
         features: fitstore.v1.batch_pb2.Features | None = ...,
         unseen: collections.abc.Iterable[global___UnseenCount] | None = ...,
         respelled: collections.abc.Iterable[global___RespelledCount] | None = ...,
+        stale_by: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "unseen", b"unseen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "stale_by", b"stale_by", "unseen", b"unseen"]) -> None: ...
 
 global___TransformResponse = TransformResponse
 
@@ -151,6 +157,9 @@ class TransformStreamResponse(google.protobuf.message.Message):
     FEATURES_FIELD_NUMBER: builtins.int
     UNSEEN_FIELD_NUMBER: builtins.int
     RESPELLED_FIELD_NUMBER: builtins.int
+    STALE_BY_FIELD_NUMBER: builtins.int
+    stale_by: builtins.int
+    """By how many periods some row's windows end short of where they should, for want of an update."""
     @property
     def receipt(self) -> global___Receipt:
         """What produced them."""
@@ -174,9 +183,10 @@ class TransformStreamResponse(google.protobuf.message.Message):
         features: fitstore.v1.batch_pb2.Features | None = ...,
         unseen: collections.abc.Iterable[global___UnseenCount] | None = ...,
         respelled: collections.abc.Iterable[global___RespelledCount] | None = ...,
+        stale_by: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "unseen", b"unseen"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "receipt", b"receipt", "respelled", b"respelled", "stale_by", b"stale_by", "unseen", b"unseen"]) -> None: ...
 
 global___TransformStreamResponse = TransformStreamResponse
 

@@ -56,7 +56,7 @@ global___ResmoothMethod = ResmoothMethod
 
 @typing.final
 class Version(google.protobuf.message.Message):
-    """One immutable fit. A list of versions leaves out `features` and the fields after it."""
+    """One immutable fit. A list of versions leaves out `children` and the fields after it, but for `windows`."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -99,6 +99,9 @@ class Version(google.protobuf.message.Message):
     SPLITS_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
     WEIGHT_FIELD_NUMBER: builtins.int
+    WINDOWS_FIELD_NUMBER: builtins.int
+    TRAIN_FROM_FIELD_NUMBER: builtins.int
+    TRAIN_UNTIL_FIELD_NUMBER: builtins.int
     pipeline: builtins.str
     """The pipeline's name."""
     version: builtins.int
@@ -106,7 +109,7 @@ class Version(google.protobuf.message.Message):
     digest: builtins.str
     """"b3:" and the BLAKE3 hash of its spec, training statistics and fitted state."""
     parent: builtins.int
-    """The number of the version that it was re-smoothed from, if this store has had it."""
+    """The number of the version that it was re-smoothed or updated from, if this store has had it."""
     rows: builtins.int
     """How many training rows it had."""
     feature_count: builtins.int
@@ -114,7 +117,7 @@ class Version(google.protobuf.message.Message):
     creator: builtins.str
     """Who made it."""
     source: builtins.str
-    """The training data's name, as the caller gave it."""
+    """The name of the training data, or of an update's, as the caller gave it."""
     source_fingerprint: builtins.str
     """Identifies the training file, as the caller gave it."""
     spec_json: builtins.str
@@ -141,7 +144,7 @@ class Version(google.protobuf.message.Message):
 
     @property
     def children(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """The versions that were re-smoothed from it."""
+        """The versions that were re-smoothed or updated from it."""
 
     @property
     def features(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -171,6 +174,18 @@ class Version(google.protobuf.message.Message):
     def weight(self) -> fitstore.v1.batch_pb2.Input:
         """The column of the labels' weights, if the spec has one."""
 
+    @property
+    def windows(self) -> global___Windows:
+        """Set if it has windows over time."""
+
+    @property
+    def train_from(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """With `[time]`, where the training rows that a model should learn from start. Earlier ones have part-filled windows."""
+
+    @property
+    def train_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """Where they end. Later ones have labels that were not yet known."""
+
     def __init__(
         self,
         *,
@@ -197,12 +212,62 @@ class Version(google.protobuf.message.Message):
         splits: collections.abc.Iterable[global___Split] | None = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
         weight: fitstore.v1.batch_pb2.Input | None = ...,
+        windows: global___Windows | None = ...,
+        train_from: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        train_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_parent", b"_parent", "create_time", b"create_time", "delete_time", b"delete_time", "parent", b"parent", "resmoothing", b"resmoothing", "target", b"target", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "version", b"version", "warnings", b"warnings", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_parent", b"_parent", "create_time", b"create_time", "delete_time", b"delete_time", "parent", b"parent", "resmoothing", b"resmoothing", "target", b"target", "train_from", b"train_from", "train_until", b"train_until", "weight", b"weight", "windows", b"windows"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_parent", b"_parent", "aliases", b"aliases", "children", b"children", "create_time", b"create_time", "creator", b"creator", "delete_time", b"delete_time", "digest", b"digest", "feature_count", b"feature_count", "features", b"features", "inputs", b"inputs", "labels", b"labels", "parent", b"parent", "pipeline", b"pipeline", "resmoothing", b"resmoothing", "rows", b"rows", "source", b"source", "source_fingerprint", b"source_fingerprint", "spec_json", b"spec_json", "splits", b"splits", "steps", b"steps", "target", b"target", "train_from", b"train_from", "train_until", b"train_until", "version", b"version", "warnings", b"warnings", "weight", b"weight", "windows", b"windows"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_parent", b"_parent"]) -> typing.Literal["parent"] | None: ...
 
 global___Version = Version
+
+@typing.final
+class Windows(google.protobuf.message.Message):
+    """How far a version's windows reach. A list of versions leaves out `serves_from` and `inputs`."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ROWS_UNTIL_FIELD_NUMBER: builtins.int
+    LABELS_UNTIL_FIELD_NUMBER: builtins.int
+    PARENT_DIGEST_FIELD_NUMBER: builtins.int
+    FIT_DIGEST_FIELD_NUMBER: builtins.int
+    SERVES_FROM_FIELD_NUMBER: builtins.int
+    INPUTS_FIELD_NUMBER: builtins.int
+    parent_digest: builtins.str
+    """If it is an update, the digest of the version that it was made from."""
+    fit_digest: builtins.str
+    """The digest of the fit that it descends from, or else its own. This serves as `expected_digest` for every update."""
+    @property
+    def rows_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """It holds the rows before this time."""
+
+    @property
+    def labels_until(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """It holds the labels of the rows before this time. Not set if no window reads labels."""
+
+    @property
+    def serves_from(self) -> google.protobuf.timestamp_pb2.Timestamp:
+        """The earliest time that it can serve, or that an update can replace."""
+
+    @property
+    def inputs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[fitstore.v1.batch_pb2.Input]:
+        """The columns that an update reads."""
+
+    def __init__(
+        self,
+        *,
+        rows_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        labels_until: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        parent_digest: builtins.str = ...,
+        fit_digest: builtins.str = ...,
+        serves_from: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        inputs: collections.abc.Iterable[fitstore.v1.batch_pb2.Input] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["labels_until", b"labels_until", "rows_until", b"rows_until", "serves_from", b"serves_from"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["fit_digest", b"fit_digest", "inputs", b"inputs", "labels_until", b"labels_until", "parent_digest", b"parent_digest", "rows_until", b"rows_until", "serves_from", b"serves_from"]) -> None: ...
+
+global___Windows = Windows
 
 @typing.final
 class Resmoothing(google.protobuf.message.Message):

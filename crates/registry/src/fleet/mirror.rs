@@ -131,7 +131,9 @@ impl Mirror {
         for update in run {
             match update {
                 Update::Version(record) if self.lacks_fit(record)? => self.copy(record, Stored::Trusted, fetch)?,
-                Update::Tombstone(record, spec) if known(&self.versions, record)?.is_none_or(|it| it.deleted.is_none()) => {
+                Update::Tombstone(record, spec)
+                    if known(&self.versions, record)?.is_none_or(|it| it.deleted.is_none()) =>
+                {
                     dead.push((record.clone(), spec.clone()));
                 }
                 Update::Version(_) | Update::Tombstone(..) => {}
@@ -182,12 +184,7 @@ impl Mirror {
         Ok(known(&self.versions, record)?.is_none() || size != record.own_bytes())
     }
 
-    fn apply_moves(
-        &self,
-        place: usize,
-        moves: &[AliasMove],
-        fetch: &impl Fetch,
-    ) -> Result<()> {
+    fn apply_moves(&self, place: usize, moves: &[AliasMove], fetch: &impl Fetch) -> Result<()> {
         let Some(AliasMove { pipeline, alias, version, .. }) = moves.last() else { return Ok(()) };
         let ours = self.versions.alias_history(pipeline, alias).unwrap_or_default();
         if ours.get(place..).is_none_or(|rest| !includes(moves, rest)) {

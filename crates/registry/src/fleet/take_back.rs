@@ -10,7 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::shipment::HandBack;
 use super::update::{Update, known, require_fit_of};
 use crate::versions::{
-    AliasAction, AliasMove, Contents, Notice, Reference, Restored, VersionRecord, Versions, Writing, check_alias_name, check_name,
+    AliasAction, AliasMove, Contents, Notice, Reference, Restored, VersionRecord, Versions, Writing, check_alias_name,
+    check_name,
 };
 
 /// How long after its restore a hub takes things back.

@@ -105,7 +105,8 @@ impl Chores {
     }
 
     fn forget_updates(&mut self) -> Result<()> {
-        let is_due = |age: &Duration| self.updates_forgotten.is_none_or(|last| last.elapsed() >= FORGET_UPDATES_EVERY.min(*age));
+        let is_due =
+            |age: &Duration| self.updates_forgotten.is_none_or(|last| last.elapsed() >= FORGET_UPDATES_EVERY.min(*age));
         let Some(age) = self.retention.age.filter(is_due) else { return Ok(()) };
         self.updates_forgotten = Some(Instant::now());
         // A follower that is cut off goes on serving what it has, and its records are still to come.

@@ -170,7 +170,8 @@ impl Versions {
 
     /// The stored size of the largest fit, part or named split.
     pub(crate) fn largest_value(&self) -> usize {
-        let large = [keys::FITS, keys::PARTS, keys::DISTRIBUTIONS].into_iter().flat_map(|prefix| self.catalog().keys(prefix));
+        let large =
+            [keys::FITS, keys::PARTS, keys::DISTRIBUTIONS].into_iter().flat_map(|prefix| self.catalog().keys(prefix));
         large.flatten().map(|key| self.stored_size(&key)).max().unwrap_or(0)
     }
 

@@ -24,7 +24,13 @@ impl Versions {
 
     /// Stores the `child` of `parent`, unless the pipeline has it, and moves `alias` from one to the other.
     /// If the alias points to neither, nothing changes.
-    pub fn store_update(&self, parent: &Version, child: Artifact, lineage: Lineage, alias: Option<&str>) -> Result<Added> {
+    pub fn store_update(
+        &self,
+        parent: &Version,
+        child: Artifact,
+        lineage: Lineage,
+        alias: Option<&str>,
+    ) -> Result<Added> {
         let parent = &parent.record;
         let name = &parent.pipeline;
         let writing = self.begin_change_to(parent)?;

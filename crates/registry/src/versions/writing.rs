@@ -74,7 +74,12 @@ impl Writing<'_> {
     }
 
     /// Stores a version, or mends it. An alias's next move, if there is a `change`, is in the same commit.
-    pub fn insert(&self, record: VersionRecord, artifact: &Artifact, change: Option<&AliasMove>) -> Result<Arc<Version>> {
+    pub fn insert(
+        &self,
+        record: VersionRecord,
+        artifact: &Artifact,
+        change: Option<&AliasMove>,
+    ) -> Result<Arc<Version>> {
         let version = Version::new(record);
         // No request that follows the alias is to wait for the plan.
         version.plan.store(Some(artifact.plan().clone()));
