@@ -12,6 +12,7 @@ from fitstore.errors import (
     InvalidInputError,
     LimitError,
     NotFoundError,
+    StaleWarning,
     UnavailableError,
     UnseenWarning,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "LimitError",
     "NotFoundError",
     "Receipt",
+    "StaleWarning",
     "Transformed",
     "UnavailableError",
     "UnseenWarning",

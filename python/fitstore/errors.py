@@ -64,6 +64,22 @@ class UnseenWarning(UserWarning):
         )
 
 
+class StaleWarning(UserWarning):
+    """Some row's windows ended short of where they should, for want of an update.
+
+    Attributes:
+        stale_by: By how many periods.
+    """
+
+    def __init__(self, stale_by: int) -> None:
+        super().__init__(stale_by)
+        self.stale_by = stale_by
+
+    def __str__(self) -> str:
+        periods = "period" if self.stale_by == 1 else "periods"
+        return f"the windows are stale by {self.stale_by} {periods}. An update gives them newer rows"
+
+
 class InvalidInputError(FitstoreError, ValueError):
     """The spec, an argument or the data is at fault."""
 

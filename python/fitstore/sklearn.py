@@ -16,7 +16,7 @@ from fitstore._cells import to_array
 from fitstore._forms import form_of
 from fitstore._spec import SpecLike, read_spec
 from fitstore.client import Client, connect, local
-from fitstore.errors import InvalidInputError, NotFoundError, UnseenWarning
+from fitstore.errors import InvalidInputError, NotFoundError, StaleWarning, UnseenWarning
 from fitstore.results import Fit
 from fitstore.v1.version_pb2 import Version
 
@@ -73,7 +73,8 @@ class FitstoreTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
     def transform(self, X: Any) -> NDArray[np.float64]:
         """The features of new rows. Columns are matched by name, in any order.
 
-        A column with far more unseen categories than training leads one to expect gives an `UnseenWarning`.
+        A column with far more unseen categories than training leads one to expect gives an `UnseenWarning`,
+        and windows that end too early give a `StaleWarning`.
         """
         check_is_fitted(self)
         table = self._name_array(_array(X)) if _is_array(X) else _table(X)
@@ -81,6 +82,8 @@ class FitstoreTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
         for column in result.unexpected:
             # scikit-learn wraps this method, to set its output.
             warnings.warn(UnseenWarning(column, result.unseen[column], table.num_rows), stacklevel=3)
+        if result.stale_by:
+            warnings.warn(StaleWarning(result.stale_by), stacklevel=3)
         return _matrix(result.features)
 
     def publish(self, alias: str | None = None) -> Version:

@@ -438,3 +438,13 @@ def test_an_action_warns_once_of_far_more_unseen_rows_than_training_had(client, 
         renamed = frame.withColumn("city", functions.concat("city", functions.lit("!")))
         fitstore.spark.transform(client, fit.reference, renamed).features.toArrow()
     assert [warning.message.column for warning in caught if warning.category is fitstore.UnseenWarning] == ["city"]
+
+
+def test_a_fit_ends_where_it_is_told_and_later_rows_warn_of_stale_windows(spark, client, name):
+    log = pd.DataFrame({"time": [f"2024-01-0{day}" for day in range(1, 8)], "k": "a", "amount": range(7)})
+    spec = {"time": {"column": "time", "every": "1d"}, "steps": [step("aggregate", "k", of="amount", over=["2d"])]}
+    frame = spark.createDataFrame(log)
+    fit = fitstore.spark.fit(client, name, frame, spec, until="2024-01-05")
+    assert fit.details.windows.rows_until.ToDatetime() == datetime(2024, 1, 5)
+    with pytest.warns(fitstore.StaleWarning, match="by 2 periods"):
+        fitstore.spark.transform(client, fit.reference, frame.coalesce(1)).features.toArrow()

@@ -56,7 +56,7 @@ pub(super) enum Worker {
     /// Once all rows are in, write the training features of a finished JOB for one partition
     Train { job: PathBuf },
     /// Answer each batch with one batch of features from an exported version. Then write to MISSES, as JSON,
-    /// how many cells were unseen or respelled
+    /// how many cells were unseen or respelled, and how stale any windows were
     Transform { export: PathBuf, misses: PathBuf },
     /// Write one partition's observation for an exported version
     Observe { export: PathBuf, partition: u64 },
@@ -104,14 +104,18 @@ impl Worker {
                 let version = version(&export)?;
                 let mut rows = 0;
                 let mut misses = MissTotals::default();
+                let mut stale_by = 0;
                 let transform = |batch: Result<RecordBatch>| {
                     let transformed = version.plan().transform(&batch?).map_err(|error| error.after_rows(rows))?;
                     rows += transformed.features.rows();
                     misses.add(transformed.misses);
+                    stale_by = stale_by.max(transformed.stale_by);
                     Ok(transformed.features)
                 };
                 send_features(version.plan().names(), batches()?.map(transform))?;
-                std::fs::write(&path, json!(misses).to_string())
+                let mut totals = json!(misses);
+                totals["stale_by"] = stale_by.into();
+                std::fs::write(&path, totals.to_string())
                     .context(Reason::Io, format_args!("cannot write {}", path.display()))
             }
             Self::Observe { export, partition } => {

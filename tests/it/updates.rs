@@ -155,7 +155,7 @@ fn any_update_can_be_deleted_or_exported_and_its_own_parts_go_with_it() {
 #[test]
 fn an_update_takes_disk_for_its_own_rows_and_a_damaged_part_is_mended() {
     let sandbox = with_fit(2000);
-    let objects = |store: &str| files_in(&sandbox, &format!("{store}/objects"));
+    let objects = |store: &str| files_in(&sandbox, format!("{store}/objects"));
     let bytes = |store| objects(store).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();
     let whole = bytes(".fitstore");
     let shared = objects(".fitstore");

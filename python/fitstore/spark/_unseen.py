@@ -1,4 +1,4 @@
-"""Carries word of unseen categories from the executors to the driver, where the user can see it."""
+"""Carries word of unseen categories and stale windows from the executors to the driver, where the user is."""
 
 import json
 import warnings
@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from pyspark import Accumulator, AccumulatorParam, SparkContext, TaskContext
 
-from fitstore.errors import UnseenWarning
+from fitstore.errors import StaleWarning, UnseenWarning
 
-_Warnings: TypeAlias = dict[str, UnseenWarning]
-"""The first for each column."""
+_Warnings: TypeAlias = dict[str | None, UserWarning]
+"""The first for each column, and under `None` for the windows."""
 
 
 class _WarnOnce(AccumulatorParam[_Warnings]):
@@ -26,12 +26,12 @@ class _WarnOnce(AccumulatorParam[_Warnings]):
         return value2 | value1
 
 
-def _warn(warning: UnseenWarning) -> None:
+def _warn(warning: UserWarning) -> None:
     try:
         warnings.warn(warning, stacklevel=1)
-    except UnseenWarning:
+    except UserWarning:
         # A filter has made it an error, which on this thread would only stop Spark's accumulators.
-        warnings.showwarning(warning, UnseenWarning, __file__, 0)
+        warnings.showwarning(warning, type(warning), __file__, 0)
 
 
 class Reporter:
@@ -44,3 +44,5 @@ class Reporter:
         """Pass on what a worker wrote of a partition of so many `rows`."""
         totals = json.loads(misses.read_bytes())
         self._warnings.add({name: UnseenWarning(name, totals["unseen"][name], rows) for name in totals["unexpected"]})
+        if totals["stale_by"]:
+            self._warnings.add({None: StaleWarning(totals["stale_by"])})
