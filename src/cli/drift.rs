@@ -71,7 +71,8 @@ fn print_skills(drift: &pb::GetDriftResponse) -> Result<()> {
     print::line(format_args!("How well each target encoding predicts the {rows} with labels:"))?;
     let figure = |r2: Option<f64>| r2.map_or("-".to_owned(), |r2| format!("{r2:.3}"));
     let row = |skill: &pb::EncodingSkill| {
-        [skill.column.clone(), skill.step.to_string(), figure(skill.training_r2), figure(skill.r2)]
+        let window = if skill.window.is_empty() { String::new() } else { format!(" over {}", skill.window) };
+        [format!("{}{window}", skill.column), skill.step.to_string(), figure(skill.training_r2), figure(skill.r2)]
     };
     print::table(["COLUMN", "STEP", "TRAINING R²", "SPLIT R²"], drift.encodings.iter().map(row))
 }

@@ -284,8 +284,8 @@ impl From<FeatureTrace> for pb::FeatureTrace {
 }
 
 impl From<EncodingSkill> for pb::EncodingSkill {
-    fn from(EncodingSkill { column, step, training_r2, r2 }: EncodingSkill) -> Self {
-        Self { column, step: step as u32, training_r2, r2 }
+    fn from(EncodingSkill { column, step, window, training_r2, r2 }: EncodingSkill) -> Self {
+        Self { column, step: step as u32, window: window.unwrap_or_default(), training_r2, r2 }
     }
 }
 

@@ -27,7 +27,7 @@ from fitstore.v1 import version_pb2 as fitstore_dot_v1_dot_version__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66itstore/v1/statistics.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x19\x66itstore/v1/version.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x01\n\x0eObserveRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12&\n\x04mode\x18\x03 \x01(\x0e\x32\x18.fitstore.v1.ObserveMode\x12!\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x0f\n\x07summary\x18\x05 \x01(\x0c\"E\n\x0fObserveResponse\x12!\n\x05split\x18\x01 \x01(\x0b\x32\x12.fitstore.v1.Split\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\"^\n\x0fGetDriftRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xc7\x01\n\x10GetDriftResponse\x12%\n\x07version\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\r\n\x05split\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12)\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x18.fitstore.v1.ColumnDrift\x12\x15\n\rlabelled_rows\x18\x05 \x01(\x04\x12-\n\tencodings\x18\x06 \x03(\x0b\x32\x1a.fitstore.v1.EncodingSkill\"o\n\rEncodingSkill\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\r\x12\x18\n\x0btraining_r2\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x02r2\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\x0e\n\x0c_training_r2B\x05\n\x03_r2\"\xe9\x03\n\x0b\x43olumnDrift\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12$\n\x04type\x18\x02 \x01(\x0e\x32\x16.fitstore.v1.ValueType\x12\x0e\n\x06target\x18\x03 \x01(\x08\x12\x0b\n\x03psi\x18\x04 \x01(\x01\x12\x0f\n\x07raw_psi\x18\x05 \x01(\x01\x12\x13\n\x0bjs_distance\x18\x06 \x01(\x01\x12\x1a\n\rtraining_mean\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04mean\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nmean_shift\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1d\n\x15training_missing_rate\x18\n \x01(\x01\x12\x14\n\x0cmissing_rate\x18\x0b \x01(\x01\x12!\n\x14\x65xpected_unseen_rate\x18\x0c \x01(\x01H\x03\x88\x01\x01\x12\x18\n\x0bunseen_rate\x18\r \x01(\x01H\x04\x88\x01\x01\x12\x19\n\x0coutside_rate\x18\x0e \x01(\x01H\x05\x88\x01\x01\x12(\n\x05moves\x18\x0f \x03(\x0b\x32\x19.fitstore.v1.CategoryMoveB\x10\n\x0e_training_meanB\x07\n\x05_meanB\r\n\x0b_mean_shiftB\x17\n\x15_expected_unseen_rateB\x0e\n\x0c_unseen_rateB\x0f\n\r_outside_rate\"G\n\x0c\x43\x61tegoryMove\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x16\n\x0etraining_share\x18\x02 \x01(\x01\x12\r\n\x05share\x18\x03 \x01(\x01\"\xf4\x01\n\x0fResmoothRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\x0e\n\x06splits\x18\x02 \x03(\t\x12+\n\x06method\x18\x03 \x01(\x0e\x32\x1b.fitstore.v1.ResmoothMethod\x12\x11\n\tsmoothing\x18\x04 \x01(\t\x12\x38\n\x06labels\x18\x05 \x03(\x0b\x32(.fitstore.v1.ResmoothRequest.LabelsEntry\x12\x15\n\rfrom_training\x18\x06 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"x\n\x10ResmoothResponse\x12%\n\x07version\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12,\n\tencodings\x18\x03 \x03(\x0b\x32\x19.fitstore.v1.EncodingMove\"%\n\x10GetReportRequest\x12\x11\n\treference\x18\x01 \x01(\t\"!\n\x11GetReportResponse\x12\x0c\n\x04html\x18\x01 \x01(\t*^\n\x0bObserveMode\x12\x1c\n\x18OBSERVE_MODE_UNSPECIFIED\x10\x00\x12\x17\n\x13OBSERVE_MODE_APPEND\x10\x01\x12\x18\n\x14OBSERVE_MODE_REPLACE\x10\x02\x32\xb9\x02\n\x11StatisticsService\x12\x46\n\x07Observe\x12\x1b.fitstore.v1.ObserveRequest\x1a\x1c.fitstore.v1.ObserveResponse(\x01\x12G\n\x08GetDrift\x12\x1c.fitstore.v1.GetDriftRequest\x1a\x1d.fitstore.v1.GetDriftResponse\x12G\n\x08Resmooth\x12\x1c.fitstore.v1.ResmoothRequest\x1a\x1d.fitstore.v1.ResmoothResponse\x12J\n\tGetReport\x12\x1d.fitstore.v1.GetReportRequest\x1a\x1e.fitstore.v1.GetReportResponseB\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66itstore/v1/statistics.proto\x12\x0b\x66itstore.v1\x1a\x17\x66itstore/v1/batch.proto\x1a\x19\x66itstore/v1/version.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x01\n\x0eObserveRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12&\n\x04mode\x18\x03 \x01(\x0e\x32\x18.fitstore.v1.ObserveMode\x12!\n\x05\x62\x61tch\x18\x04 \x01(\x0b\x32\x12.fitstore.v1.Batch\x12\x0f\n\x07summary\x18\x05 \x01(\x0c\"E\n\x0fObserveResponse\x12!\n\x05split\x18\x01 \x01(\x0b\x32\x12.fitstore.v1.Split\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\"^\n\x0fGetDriftRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xc7\x01\n\x10GetDriftResponse\x12%\n\x07version\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\r\n\x05split\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12)\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x18.fitstore.v1.ColumnDrift\x12\x15\n\rlabelled_rows\x18\x05 \x01(\x04\x12-\n\tencodings\x18\x06 \x03(\x0b\x32\x1a.fitstore.v1.EncodingSkill\"\x7f\n\rEncodingSkill\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\r\x12\x18\n\x0btraining_r2\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x02r2\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06window\x18\x05 \x01(\tB\x0e\n\x0c_training_r2B\x05\n\x03_r2\"\xe9\x03\n\x0b\x43olumnDrift\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12$\n\x04type\x18\x02 \x01(\x0e\x32\x16.fitstore.v1.ValueType\x12\x0e\n\x06target\x18\x03 \x01(\x08\x12\x0b\n\x03psi\x18\x04 \x01(\x01\x12\x0f\n\x07raw_psi\x18\x05 \x01(\x01\x12\x13\n\x0bjs_distance\x18\x06 \x01(\x01\x12\x1a\n\rtraining_mean\x18\x07 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04mean\x18\x08 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nmean_shift\x18\t \x01(\x01H\x02\x88\x01\x01\x12\x1d\n\x15training_missing_rate\x18\n \x01(\x01\x12\x14\n\x0cmissing_rate\x18\x0b \x01(\x01\x12!\n\x14\x65xpected_unseen_rate\x18\x0c \x01(\x01H\x03\x88\x01\x01\x12\x18\n\x0bunseen_rate\x18\r \x01(\x01H\x04\x88\x01\x01\x12\x19\n\x0coutside_rate\x18\x0e \x01(\x01H\x05\x88\x01\x01\x12(\n\x05moves\x18\x0f \x03(\x0b\x32\x19.fitstore.v1.CategoryMoveB\x10\n\x0e_training_meanB\x07\n\x05_meanB\r\n\x0b_mean_shiftB\x17\n\x15_expected_unseen_rateB\x0e\n\x0c_unseen_rateB\x0f\n\r_outside_rate\"G\n\x0c\x43\x61tegoryMove\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x16\n\x0etraining_share\x18\x02 \x01(\x01\x12\r\n\x05share\x18\x03 \x01(\x01\"\xf4\x01\n\x0fResmoothRequest\x12\x11\n\treference\x18\x01 \x01(\t\x12\x0e\n\x06splits\x18\x02 \x03(\t\x12+\n\x06method\x18\x03 \x01(\x0e\x32\x1b.fitstore.v1.ResmoothMethod\x12\x11\n\tsmoothing\x18\x04 \x01(\t\x12\x38\n\x06labels\x18\x05 \x03(\x0b\x32(.fitstore.v1.ResmoothRequest.LabelsEntry\x12\x15\n\rfrom_training\x18\x06 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"x\n\x10ResmoothResponse\x12%\n\x07version\x18\x01 \x01(\x0b\x32\x14.fitstore.v1.Version\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12,\n\tencodings\x18\x03 \x03(\x0b\x32\x19.fitstore.v1.EncodingMove\"%\n\x10GetReportRequest\x12\x11\n\treference\x18\x01 \x01(\t\"!\n\x11GetReportResponse\x12\x0c\n\x04html\x18\x01 \x01(\t*^\n\x0bObserveMode\x12\x1c\n\x18OBSERVE_MODE_UNSPECIFIED\x10\x00\x12\x17\n\x13OBSERVE_MODE_APPEND\x10\x01\x12\x18\n\x14OBSERVE_MODE_REPLACE\x10\x02\x32\xb9\x02\n\x11StatisticsService\x12\x46\n\x07Observe\x12\x1b.fitstore.v1.ObserveRequest\x1a\x1c.fitstore.v1.ObserveResponse(\x01\x12G\n\x08GetDrift\x12\x1c.fitstore.v1.GetDriftRequest\x1a\x1d.fitstore.v1.GetDriftResponse\x12G\n\x08Resmooth\x12\x1c.fitstore.v1.ResmoothRequest\x1a\x1d.fitstore.v1.ResmoothResponse\x12J\n\tGetReport\x12\x1d.fitstore.v1.GetReportRequest\x1a\x1e.fitstore.v1.GetReportResponseB\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'P\001'
   _globals['_RESMOOTHREQUEST_LABELSENTRY']._loaded_options = None
   _globals['_RESMOOTHREQUEST_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_OBSERVEMODE']._serialized_start=1765
-  _globals['_OBSERVEMODE']._serialized_end=1859
+  _globals['_OBSERVEMODE']._serialized_start=1781
+  _globals['_OBSERVEMODE']._serialized_end=1875
   _globals['_OBSERVEREQUEST']._serialized_start=131
   _globals['_OBSERVEREQUEST']._serialized_end=273
   _globals['_OBSERVERESPONSE']._serialized_start=275
@@ -48,21 +48,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETDRIFTRESPONSE']._serialized_start=443
   _globals['_GETDRIFTRESPONSE']._serialized_end=642
   _globals['_ENCODINGSKILL']._serialized_start=644
-  _globals['_ENCODINGSKILL']._serialized_end=755
-  _globals['_COLUMNDRIFT']._serialized_start=758
-  _globals['_COLUMNDRIFT']._serialized_end=1247
-  _globals['_CATEGORYMOVE']._serialized_start=1249
-  _globals['_CATEGORYMOVE']._serialized_end=1320
-  _globals['_RESMOOTHREQUEST']._serialized_start=1323
-  _globals['_RESMOOTHREQUEST']._serialized_end=1567
-  _globals['_RESMOOTHREQUEST_LABELSENTRY']._serialized_start=1522
-  _globals['_RESMOOTHREQUEST_LABELSENTRY']._serialized_end=1567
-  _globals['_RESMOOTHRESPONSE']._serialized_start=1569
-  _globals['_RESMOOTHRESPONSE']._serialized_end=1689
-  _globals['_GETREPORTREQUEST']._serialized_start=1691
-  _globals['_GETREPORTREQUEST']._serialized_end=1728
-  _globals['_GETREPORTRESPONSE']._serialized_start=1730
-  _globals['_GETREPORTRESPONSE']._serialized_end=1763
-  _globals['_STATISTICSSERVICE']._serialized_start=1862
-  _globals['_STATISTICSSERVICE']._serialized_end=2175
+  _globals['_ENCODINGSKILL']._serialized_end=771
+  _globals['_COLUMNDRIFT']._serialized_start=774
+  _globals['_COLUMNDRIFT']._serialized_end=1263
+  _globals['_CATEGORYMOVE']._serialized_start=1265
+  _globals['_CATEGORYMOVE']._serialized_end=1336
+  _globals['_RESMOOTHREQUEST']._serialized_start=1339
+  _globals['_RESMOOTHREQUEST']._serialized_end=1583
+  _globals['_RESMOOTHREQUEST_LABELSENTRY']._serialized_start=1538
+  _globals['_RESMOOTHREQUEST_LABELSENTRY']._serialized_end=1583
+  _globals['_RESMOOTHRESPONSE']._serialized_start=1585
+  _globals['_RESMOOTHRESPONSE']._serialized_end=1705
+  _globals['_GETREPORTREQUEST']._serialized_start=1707
+  _globals['_GETREPORTREQUEST']._serialized_end=1744
+  _globals['_GETREPORTRESPONSE']._serialized_start=1746
+  _globals['_GETREPORTRESPONSE']._serialized_end=1779
+  _globals['_STATISTICSSERVICE']._serialized_start=1878
+  _globals['_STATISTICSSERVICE']._serialized_end=2191
 # @@protoc_insertion_point(module_scope)

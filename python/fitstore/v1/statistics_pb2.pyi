@@ -167,7 +167,7 @@ class GetDriftResponse(google.protobuf.message.Message):
 
     @property
     def encodings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___EncodingSkill]:
-        """Each target encoding without windows, if the split has labels. The greatest fall comes first."""
+        """Each target encoding, if the split has labels. The greatest fall comes first."""
 
     def __init__(
         self,
@@ -197,14 +197,17 @@ class EncodingSkill(google.protobuf.message.Message):
     STEP_FIELD_NUMBER: builtins.int
     TRAINING_R2_FIELD_NUMBER: builtins.int
     R2_FIELD_NUMBER: builtins.int
+    WINDOW_FIELD_NUMBER: builtins.int
     column: builtins.str
     """The column that is encoded."""
     step: builtins.int
     """The step's number, from 1."""
     training_r2: builtins.float
-    """In training, with each row left out of its own encoding."""
+    """In training, with each row left out of its own encoding. Not set for a window."""
     r2: builtins.float
-    """In the split's rows that have labels."""
+    """In the split's rows that have labels. A window's is that of the version that observed them."""
+    window: builtins.str
+    """For an encoding over windows, which one this is, such as "7d" or "all"."""
     def __init__(
         self,
         *,
@@ -212,9 +215,10 @@ class EncodingSkill(google.protobuf.message.Message):
         step: builtins.int = ...,
         training_r2: builtins.float | None = ...,
         r2: builtins.float | None = ...,
+        window: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_r2", b"_r2", "_training_r2", b"_training_r2", "r2", b"r2", "training_r2", b"training_r2"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_r2", b"_r2", "_training_r2", b"_training_r2", "column", b"column", "r2", b"r2", "step", b"step", "training_r2", b"training_r2"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_r2", b"_r2", "_training_r2", b"_training_r2", "column", b"column", "r2", b"r2", "step", b"step", "training_r2", b"training_r2", "window", b"window"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_r2", b"_r2"]) -> typing.Literal["r2"] | None: ...
     @typing.overload

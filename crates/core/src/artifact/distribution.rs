@@ -2,13 +2,15 @@
 
 use super::envelope::{Body, SPLIT};
 use super::format1;
-use super::schema::{CategoriesMessage, CountsMessage, DistributionMessage, NumbersMessage, TraitsMessage};
+use super::schema::{
+    CategoriesMessage, CountsMessage, DistributionMessage, NumbersMessage, ScoreMessage, TraitsMessage,
+};
 use crate::error::Result;
 use crate::frame::Keys;
 use crate::limits;
 use crate::stats::{
-    CategoryProfile, Counts, Distribution, Histogram, LabelSums, Moments, NumberProfile, TargetProfile, TextTraits,
-    TimeTraits,
+    CategoryProfile, Counts, Distribution, Histogram, LabelSums, Moments, NumberProfile, Score, TargetProfile,
+    TextTraits, TimeTraits,
 };
 use crate::stored::{Stored, optional, pack_floats, pack_integers, repeated, unpack_floats, unpack_integers};
 
@@ -35,6 +37,7 @@ impl Stored for Distribution {
             categories: self.categories.iter().map(Stored::to_message).collect(),
             texts: self.texts.iter().map(Stored::to_message).collect(),
             times: self.times.iter().map(Stored::to_message).collect(),
+            windows: self.windows.iter().map(Stored::to_message).collect(),
             ..DistributionMessage::default()
         };
         match &self.target {
@@ -55,7 +58,20 @@ impl Stored for Distribution {
             texts: repeated(message.texts)?,
             times: repeated(message.times)?,
             target: numbers.or(classes),
+            windows: repeated(message.windows)?,
         })
+    }
+}
+
+impl Stored for Score {
+    type Message = ScoreMessage;
+
+    fn to_message(&self) -> ScoreMessage {
+        ScoreMessage { labels: self.labels.to_message(), error: self.error }
+    }
+
+    fn from_message(ScoreMessage { labels, error }: ScoreMessage) -> Option<Self> {
+        Some(Self { labels: LabelSums::from_message(labels).filter(|labels| labels.size() == 1)?, error })
     }
 }
 

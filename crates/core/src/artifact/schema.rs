@@ -183,6 +183,20 @@ pub struct DistributionMessage {
     pub texts: Vec<TraitsMessage>,
     #[prost(message, repeated, tag = 7)]
     pub times: Vec<TraitsMessage>,
+    /// For a split with labels, one for each window of each target encoding that a feature depends on.
+    #[prost(message, repeated, tag = 8)]
+    pub windows: Vec<ScoreMessage>,
+}
+
+/// How far some predictions were from their labels.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct ScoreMessage {
+    /// One cell.
+    #[prost(message, required, tag = 1)]
+    pub labels: SumsMessage,
+    /// The sum of the squared errors.
+    #[prost(double, required, tag = 2)]
+    pub error: f64,
 }
 
 /// A column of text or times.

@@ -65,6 +65,7 @@ impl Profiler<'_> {
                 texts: texts?,
                 times: times?,
                 target: target?,
+                windows: Vec::new(),
             })
         };
         Ok(whole())

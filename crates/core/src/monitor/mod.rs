@@ -11,6 +11,7 @@ mod partitions;
 mod resmooth;
 mod skill;
 mod traffic;
+mod windows;
 
 pub use diff::{Change, Diff, EncodingMove, FeatureChange, diff};
 pub use drift::{CategoryMove, ColumnDrift, drift};

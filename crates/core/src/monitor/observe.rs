@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use twox_hash::XxHash3_128;
 
+use super::windows::Labels;
 use crate::error::Result;
 use crate::fit::{BLOCK_ROWS, Evictable, LabelReader, Settings, Spill, SpillColumn, read_weights_of};
 use crate::frame::{Code, Column, ColumnSet, Dictionary, header, loose_name};
@@ -131,6 +132,7 @@ impl<'a> Observer<'a> {
         let Self { plan, dictionaries, mut distribution, mut fingerprint, other_fingerprints, mut lease, .. } = self;
         if distribution.labelled_rows() == 0 {
             distribution.target = None;
+            distribution.windows.clear();
             distribution.forget_label_sums();
         }
         let training = &plan.fit().training;
@@ -185,6 +187,7 @@ impl<'a> Observer<'a> {
             return Ok(None);
         }
         self.distribution.target = fit.training.target.as_ref().map(TargetProfile::blank);
+        self.distribution.windows = self.plan.blank_scores(outcome);
         for node in &fit.graph.nodes {
             if let (Some(category), Some(_)) = (node.category(), TargetEncoding::of(&*node.state)) {
                 self.distribution.categories[category].labels = Some(LabelSums::new(outcome, 0));
@@ -202,22 +205,26 @@ impl<'a> Observer<'a> {
 
     fn read(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut coders: Vec<_> = self.dictionaries.iter_mut().collect();
-        let inputs = self.plan.read(batch, &mut coders)?.into_inputs();
-        self.distribution.add_traits(&inputs);
-        for (value, column) in &inputs.others {
-            fingerprint_other(self.other_fingerprints.entry(*value).or_default(), column);
-        }
+        let read = self.plan.read(batch, &mut coders)?;
         let UncountedRows { spill, rows, numbers, codes, labels, weights } = &mut self.block;
         if let (Some(Some(reader)), Some(column)) = (&mut self.labels, self.plan.fit().spec.target_column()) {
             let cells = batch.column(ColumnSet::locate_one(column, &header(batch)?)?);
-            let read = reader.read_labels(cells, &self.plan.missing)?;
+            let values = reader.read_labels(cells, &self.plan.missing)?;
+            let first = weights.len();
             if let Some(name) = self.plan.fit().spec.weight_column() {
                 let position = ColumnSet::locate_one(name, &header(batch)?).map_err(|error| {
                     error.remedy("Labels need their weights. Add the column, or leave out the target")
                 })?;
-                weights.extend(read_weights_of(&read, batch.column(position), &self.plan.missing, name)?);
+                weights.extend(read_weights_of(&values, batch.column(position), &self.plan.missing, name)?);
             }
-            labels.extend(read);
+            let new = Labels { values: &values, weights: &weights[first..] };
+            self.plan.score_windows(&read, new, &mut self.distribution.windows)?;
+            labels.extend(values);
+        }
+        let inputs = read.into_inputs();
+        self.distribution.add_traits(&inputs);
+        for (value, column) in &inputs.others {
+            fingerprint_other(self.other_fingerprints.entry(*value).or_default(), column);
         }
         *rows += inputs.rows;
         numbers.iter_mut().zip(inputs.numbers).try_for_each(|(column, values)| column.append(values, spill))?;

@@ -13,9 +13,11 @@ pub struct EncodingSkill {
     pub column: String,
     /// The step's number, from 1.
     pub step: usize,
-    /// In training, with each row left out of its own encoding.
+    /// For an encoding over windows, which one this is, such as `7d` or `all`.
+    pub window: Option<String>,
+    /// In training, with each row left out of its own encoding. A window has none.
     pub training_r2: Option<f64>,
-    /// In the split's rows that have labels.
+    /// In the split's rows that have labels. A window's is that of the version that observed them.
     pub r2: Option<f64>,
 }
 
@@ -40,11 +42,22 @@ pub fn skills(plan: &Plan, split: &Distribution) -> Vec<EncodingSkill> {
         Some(EncodingSkill {
             column: node.columns[0].clone(),
             step: node.step + 1,
+            window: None,
             training_r2: encoding.leave_one_out_r2(fit.outcome()?.kind),
             r2: encoding.r2(sums, served),
         })
     };
     let mut skills: Vec<_> = plan.live_encodings().filter_map(skill).collect();
+    if let Some(history) = fit.history() {
+        let windows = plan.live_windows().flat_map(|(node, spans)| spans.iter().map(move |span| (node, span)));
+        skills.extend(windows.zip(&split.windows).map(|((node, span), score)| EncodingSkill {
+            column: node.columns[0].clone(),
+            step: node.step + 1,
+            window: Some(span.map_or("all".to_owned(), |span| history.timeline.duration(span))),
+            training_r2: None,
+            r2: score.r2(),
+        }));
+    }
     skills.sort_by(|a, b| b.fall().total_cmp(&a.fall()));
     skills
 }

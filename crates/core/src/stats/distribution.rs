@@ -6,6 +6,7 @@ use super::counts::Counts;
 use super::histogram::Histogram;
 use super::label_sums::LabelSums;
 use super::moments::Moments;
+use super::score::Score;
 use super::summary::Summary;
 use super::traits::{TextTraits, TimeTraits};
 use crate::error::Result;
@@ -26,6 +27,8 @@ pub struct Distribution {
     pub times: Vec<TimeTraits>,
     /// Of the rows that had labels, if any did.
     pub target: Option<TargetProfile>,
+    /// For a split with labels, how well each window of each target encoding predicted them.
+    pub(crate) windows: Vec<Score>,
 }
 
 /// A column of numbers. The rows that it does not count were missing.
@@ -165,6 +168,7 @@ impl Distribution {
             texts: vec![TextTraits::default(); self.texts.len()],
             times: vec![TimeTraits::default(); self.times.len()],
             target: None,
+            windows: Vec::new(),
         }
     }
 
@@ -179,6 +183,11 @@ impl Distribution {
             (Some(TargetProfile::Classes(ours)), Some(TargetProfile::Classes(theirs))) => ours.merge(theirs.clone()),
             (None, theirs) => self.target.clone_from(theirs),
             (Some(_), _) => {}
+        }
+        if self.windows.is_empty() {
+            self.windows.clone_from(&other.windows);
+        } else {
+            self.windows.iter_mut().zip(&other.windows).try_for_each(|(ours, theirs)| ours.absorb(theirs))?;
         }
         self.categories.iter_mut().zip(&other.categories).try_for_each(|(ours, theirs)| ours.absorb(theirs))
     }
@@ -222,7 +231,8 @@ impl Distribution {
         let column = |column: &NumberProfile| {
             size_of_val(column) + size_of_val(column.histogram.edges()) + size_of_val(column.histogram.counts())
         };
-        self.numbers.iter().map(column).sum::<usize>() + (self.texts.len() + self.times.len()) * TRAITS_BYTES
+        let windows: usize = self.windows.iter().map(|score| size_of_val(score) + score.labels.bytes()).sum();
+        self.numbers.iter().map(column).sum::<usize>() + windows + (self.texts.len() + self.times.len()) * TRAITS_BYTES
     }
 
     /// Roughly the size of its stored form.

@@ -3,12 +3,14 @@
 use arrow_array::RecordBatch;
 use fastrand::Rng;
 use fitstore_core::digest::Digest;
-use fitstore_core::monitor::{EncodingSkill, Resmoothing, skills};
+use fitstore_core::monitor::{EncodingSkill, Resmoothing, diff, drift, skills};
+use fitstore_core::stats::Distribution;
 use fitstore_core::steps::target_encoding::Method;
 use fitstore_core::transform::Plan;
 use serde_json::{Value, json};
 
 use crate::support::*;
+use crate::windows::{self, DAY, Event};
 
 const KINDS: [&str; 3] = ["binary", "multiclass", "continuous"];
 
@@ -165,4 +167,51 @@ fn rows_without_labels_count_in_the_distributions_and_in_nothing_that_reads_labe
         }
         assert_close(&served(&mixed, Method::Mix).unwrap(), &served(&unlabelled, Method::Mix).unwrap(), 1e-12);
     }
+}
+
+#[test]
+fn each_window_has_the_figure_of_the_features_that_are_served() {
+    let events = windows::log(1, 40);
+    let later = windows::log(2, 60);
+    for kind in ["continuous", "multiclass"] {
+        let steps = json!([
+            {"kind": "target", "columns": ["k"], "over": ["5d", "all"], "smoothing": 2},
+            {"kind": "target", "columns": ["shop"], "scheme": "kfold"},
+        ]);
+        let trained = fit(&windows::timed(kind, "2d", steps), &windows::rows(&events));
+        let plan = trained.plan();
+        let mut split = observe(plan, &windows::rows(&later[..100]));
+        split.absorb(&observe(plan, &windows::rows(&later[100..]))).unwrap();
+        let found = skills(plan, &Distribution::from_bytes(&split.to_bytes()).unwrap());
+        assert_eq!(
+            found.iter().map(|skill| skill.window.as_deref()).collect::<Vec<_>>(),
+            [None, Some("5d"), Some("all")]
+        );
+        assert!(found[0].training_r2.is_some() && found[0].r2.is_some(), "{found:?}");
+
+        // It holds 40 days, and serves from 9 days before their end.
+        let scored: Vec<Event> = later.iter().copied().filter(|it| !it.y.is_nan() && it.time >= 31 * DAY).collect();
+        let rows: Vec<Row> = scored.iter().map(|event| Row { key: event.key, y: event.y, weight: 1.0 }).collect();
+        let served = serve(plan, &windows::rows(&scored));
+        let width = served[0].len() / 3;
+        for (window, skill) in found[1..].iter().enumerate() {
+            let predictions: Vec<_> = served.iter().map(|row| row[window * width..][..width].to_vec()).collect();
+            assert_close(&[skill.r2.unwrap()], &[r2(kind, &rows, &predictions, false)], 1e-10);
+        }
+    }
+}
+
+#[test]
+fn a_fit_with_every_kind_of_window_is_observed_and_compared() {
+    let spec = windows::every_window("continuous");
+    let trained = fit(&spec, &windows::rows(&windows::log(1, 40)));
+    let later = windows::log(2, 60);
+    let split = observe(trained.plan(), &windows::rows(&later));
+    let labelled = later.iter().filter(|event| !event.y.is_nan()).count();
+    assert_eq!((split.rows, split.labelled_rows()), (later.len() as u64, labelled as u64));
+    let columns = drift(trained.plan(), &split);
+    assert_eq!((columns.len(), columns[0].column.as_str()), (5, "shop"));
+    assert_eq!(skills(trained.plan(), &split).iter().filter_map(|skill| skill.r2).count(), 4);
+    let changes = diff(trained.plan(), fit(&spec, &windows::rows(&later)).plan());
+    assert!(changes.features.is_empty() && changes.spec.is_empty(), "{changes:?}");
 }

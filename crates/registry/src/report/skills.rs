@@ -30,7 +30,8 @@ pub(super) fn section(splits: &[Split], mask: &Mask<'_>) -> Markup {
                 }
                 @for skill in latest.skills.iter().take(MOST_ENCODINGS) {
                     tr {
-                        td { (mask.feature(&skill.column)) } td { (skill.step) } td { (figure(skill.training_r2)) }
+                        td { (mask.feature(&skill.column)) @if let Some(window) = &skill.window { " over " (window) } }
+                        td { (skill.step) } td { (figure(skill.training_r2)) }
                         @for split in &labelled { td { (figure(r2_in(split, skill))) } }
                     }
                 }
@@ -41,5 +42,9 @@ pub(super) fn section(splits: &[Split], mask: &Mask<'_>) -> Markup {
 }
 
 fn r2_in(split: &Split, of: &EncodingSkill) -> Option<f64> {
-    split.skills.iter().find(|skill| skill.step == of.step && skill.column == of.column)?.r2
+    split
+        .skills
+        .iter()
+        .find(|skill| skill.step == of.step && skill.column == of.column && skill.window == of.window)?
+        .r2
 }

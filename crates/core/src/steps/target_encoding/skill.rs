@@ -3,7 +3,7 @@
 use super::encoding::TargetEncoding;
 use super::smoothing::{leave_one_out_error, shrink};
 use crate::frame::Code;
-use crate::stats::{Cell, LabelSums, TargetType, is_rounding_noise};
+use crate::stats::{Cell, LabelSums, Score, TargetType, is_rounding_noise};
 
 impl TargetEncoding {
     /// The R² of the served values on the rows in `sums`. `code` gives the category of each of its cells.
@@ -52,15 +52,9 @@ fn squared_error(cell: Cell<'_>, response: usize, value: f64) -> f64 {
     cell.spread(response) + cell.count() * (cell.mean(response) - value).powi(2)
 }
 
-/// 1 − Σ`error` / Σ(y − ȳ)², over every cell and response. `None` if the labels do not vary.
+/// The R² of predictions that have this `error` in each cell and response.
 fn r2(sums: &LabelSums, error: impl Fn(Code, Cell<'_>, usize) -> f64) -> Option<f64> {
-    let total = sums.total();
-    let total = total.get(0)?;
-    let responses = || 0..sums.responses();
-    let is_constant =
-        |response| is_rounding_noise((total.spread(response) / total.count()).max(0.0).sqrt(), total.mean(response));
-    let cells = sums.cells().zip(0..).filter(|(cell, _)| cell.count() > 0.0);
-    let errors: f64 = cells.map(|(cell, at)| responses().map(|response| error(at, cell, response)).sum::<f64>()).sum();
-    let spread: f64 = responses().map(|response| total.spread(response)).sum();
-    Some(1.0 - errors / spread).filter(|r2| r2.is_finite() && !responses().all(is_constant))
+    let of_cell = |(cell, at)| (0..sums.responses()).map(|response| error(at, cell, response)).sum::<f64>();
+    let error = sums.cells().zip(0..).filter(|(cell, _)| cell.count() > 0.0).map(of_cell).sum();
+    Score { labels: sums.total(), error }.r2()
 }

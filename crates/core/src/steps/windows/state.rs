@@ -55,6 +55,11 @@ impl Windows {
         self.rule.track(input)
     }
 
+    /// The periods in each window, if it is a target encoding. One with no start has no number.
+    pub(crate) fn encoded_spans(&self) -> Option<&[Option<Period>]> {
+        self.rule.formula.measure().reads_labels().then_some(&self.rule.spans)
+    }
+
     /// The sums of the training rows, if it has just been fitted.
     pub(crate) fn training_sums(&self) -> Option<&PeriodSums> {
         if let Source::Training(sums) = &self.source { Some(sums) } else { None }
