@@ -106,3 +106,47 @@ fn an_encoding_that_stops_predicting_shows_though_nothing_has_drifted() {
     sandbox.ok("transform p@1 broken.csv -o features.csv");
     assert!(!sandbox.ok("drift p@1 --split traffic").contains("R²"));
 }
+
+#[test]
+fn a_version_with_windows_is_observed_and_compared_though_some_labels_are_late() {
+    let sandbox = Sandbox::new();
+    let rng = &mut Rng::with_seed(3);
+    let mut write = |name: &str, month: u8, cards: u8| {
+        let row = |row: usize| {
+            let shop = rng.u8(..10);
+            let y = if row % 4 == 3 { String::new() } else { u8::from(rng.u8(..10) < 1 + 8 * (shop % 2)).to_string() };
+            format!("2026-{month:02}-{:02}T12:00,c{},s{shop},{},{y}\n", 1 + row / 80, rng.u8(..cards), rng.u8(..))
+        };
+        sandbox.write(name, "time,card,shop,amount,y\n".to_owned() + &(0..2000).map(row).collect::<String>());
+    };
+    write("train.csv", 3, 30);
+    write("later.csv", 4, 60);
+    let steps = json!([
+        {"kind": "target", "columns": ["card"], "over": ["7d", "all"]},
+        {"kind": "aggregate", "columns": ["card"], "of": "amount", "over": ["3d"]},
+        {"kind": "target", "columns": ["shop"], "over": ["14d"]},
+    ]);
+    let time = json!({"column": "time", "label_delay": "2d"});
+    let spec = json!({"target": {"column": "y", "type": "binary"}, "time": time, "steps": steps});
+    sandbox.write("spec.json", spec.to_string());
+    sandbox.ok("fit p train.csv --spec spec.json");
+    assert_mentions(&sandbox.ok("observe p@1 later.csv --split later"), &["2000 rows, 1500 with labels"]);
+    sandbox.ok("transform p@1 later.csv -o features.csv");
+    for split in ["later", "traffic"] {
+        let drift = sandbox.json(&format!("drift p@1 --split {split}"));
+        let worst = &drift["columns"][0];
+        assert!(worst["column"] == "card" && (worst["unseen_rate"].as_f64().unwrap() - 0.5).abs() < 0.05, "{drift}");
+        assert!(drift["columns"][1]["psi"].as_f64().unwrap() < 0.02, "{drift}");
+    }
+    let encodings = &sandbox.json("drift p@1 --split later")["encodings"];
+    assert!(
+        encodings[2]["window"] == "14d" && (encodings[2]["r2"].as_f64().unwrap() - 0.64).abs() < 0.08,
+        "{encodings}"
+    );
+    assert_mentions(&sandbox.ok("drift p@1 --split later"), &["card over all", "shop over 14d"]);
+
+    sandbox.ok("fit p later.csv --spec spec.json");
+    assert_mentions(&sandbox.ok("diff p@1 p@2"), &["p@2"]);
+    sandbox.ok("report p@1 -o page.html");
+    assert_mentions(&sandbox.read("page.html"), &["later (1,500 labels)", "card over 7d"]);
+}
