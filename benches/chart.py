@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from harness import HERE, WORK, Result
 
-SECTIONS = ["serving", "python", "in-process", "in-memory", "expressions", "files", "lasso", "spark"]
+SECTIONS = ["serving", "python", "in-process", "in-memory", "expressions", "files", "init", "lasso", "spark"]
 NOT_PEERS = {"an empty tonic echo", "the whole call", "itself, idle", "12 × its own 1M rows"}
 AHEAD = "#2a6fb0"
 BEHIND = "#c8552d"
