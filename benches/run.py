@@ -20,6 +20,7 @@ import spark_fit
 import starter
 import updates
 import versions
+import windows
 from harness import WORK, Result
 
 SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
@@ -29,6 +30,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Result]]] = {
     "in-memory": fitting.in_memory,
     "expressions": expressions.results,
     "init": starter.results,
+    "windows": windows.results,
     "files": fitting.files,
     "large": fitting.large,
     "lasso": lasso.results,

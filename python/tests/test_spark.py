@@ -448,3 +448,21 @@ def test_a_fit_ends_where_it_is_told_and_later_rows_warn_of_stale_windows(spark,
     assert fit.details.windows.rows_until.ToDatetime() == datetime(2024, 1, 5)
     with pytest.warns(fitstore.StaleWarning, match="by 2 periods"):
         fitstore.spark.transform(client, fit.reference, frame.coalesce(1)).features.toArrow()
+
+
+def test_windows_fit_and_transform_as_on_one_machine(client, name, spark):
+    times = np.datetime64("2026-03-01", "us") + np.random.default_rng(0).integers(0, 30 * 24, ROWS).astype("m8[h]")
+    rows = table().append_column("time", pa.array(times, pa.timestamp("us", "UTC")))
+    spec = {
+        "target": TARGET,
+        "time": {"column": "time", "label_delay": "2d"},
+        "steps": [step("target", "city", over=["3d", "all"]), step("aggregate", "shop", of="a", over=["7d"])],
+    }
+    frame = spark.createDataFrame(rows).repartition(2).localCheckpoint()
+    fit = fitstore.spark.fit_transform(client, name, frame, spec, keep="id")
+    expected = client.fit_transform(f"{name}_whole", rows, spec).features.to_pandas()
+    np.testing.assert_allclose(collected(fit.features)[fit.names], expected, rtol=1e-12)
+    recent = frame.where("time >= '2026-03-25'")
+    served = collected(fitstore.spark.transform(client, fit.reference, recent, keep="id").features)
+    assert len(served) > 200
+    np.testing.assert_allclose(served[fit.names], expected.iloc[served["id"]], rtol=1e-12)

@@ -3,7 +3,7 @@
 use clap::Args;
 use fitstore_core::error::Result;
 use fitstore_core::frame::ValueType;
-use fitstore_core::starter::{MARKERS, Starter};
+use fitstore_core::starter::{MARKERS, Starter, Timing};
 
 use super::input::InputFile;
 use super::print;
@@ -17,17 +17,27 @@ pub(super) struct InitCommand {
     /// The column to predict
     #[arg(long, value_name = "COL")]
     target: String,
+    /// The column that has each row's time. Windows over it are proposed, and judged on the latest rows
+    #[arg(long, value_name = "COL")]
+    time: Option<String>,
+    /// How long after a row its label is known, such as 7d
+    #[arg(long, value_name = "DURATION", requires = "time")]
+    label_delay: Option<String>,
 }
 
 impl InitCommand {
     pub fn run(self) -> Result<()> {
-        let wanted = Wanted {
+        let mut wanted = Wanted {
             required: vec![(self.target.clone(), ValueType::Category)],
             missing: MARKERS.map(str::to_owned).into(),
             all: true,
             ..Wanted::default()
         };
         let mut starter = Starter::new(&self.target, self.input.date_order);
+        if let Some(column) = self.time {
+            wanted.required.push((column.clone(), ValueType::Time));
+            starter = starter.with_time(Timing { column, label_delay: self.label_delay })?;
+        }
         let progress = ProgressMeter::new();
         prefetch(self.input.rows(&self.input.open()?, &wanted, &progress)?, |rows| starter.push(&rows.batch))?;
         progress.start("searching");

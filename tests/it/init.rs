@@ -84,3 +84,32 @@ fn a_spec_fits_the_locale_markers_and_copies_of_its_file_and_serves_typed_rows()
     sandbox.write("typed.csv", "day,size,price,shop\n2026-01-31,1234.50,7.5,s1\n");
     assert_eq!(sandbox.ok("transform p@1 later.csv"), sandbox.ok("transform p@1 typed.csv"));
 }
+
+#[test]
+fn with_a_time_it_proposes_the_windows_that_pay_on_the_latest_rows() {
+    let sandbox = Sandbox::new();
+    let rng = &mut fastrand::Rng::with_seed(2);
+    // Each till is bad for one fortnight, so only its recent labels tell. The last days have none yet.
+    let bad_from: Vec<u32> = (0..60).map(|_| rng.u32(..70)).collect();
+    let mut text = "at,till,clerk,amount,bad\n".to_owned();
+    for row in 0..7000 {
+        let day = row / 100;
+        let till = rng.usize(..60);
+        let is_bad = (bad_from[till]..bad_from[till] + 14).contains(&day);
+        let label = if day < 68 { u8::from(is_bad).to_string() } else { String::new() };
+        let date = jiff::civil::date(2026, 1, 1) + jiff::Span::new().days(day);
+        text += &format!("{date},t{till},c{},{}.5,{label}\n", rng.u8(..40), rng.u8(..));
+    }
+    sandbox.write("rows.csv", &text);
+    let arguments = "init rows.csv --target bad --time at --label-delay 2d";
+    let spec = sandbox.ok(arguments);
+    assert_eq!(spec, sandbox.ok(arguments));
+    assert_mentions(&spec, &["label_delay = \"2d\"", "the latest rows by \"at\"", "\"clerk\": no window of it paid"]);
+    sandbox.write("spec.toml", spec);
+    let version = sandbox.json("fit p rows.csv --spec spec.toml");
+    assert!(version["features"].as_array().unwrap().contains(&json!("till_3d")), "{version}");
+    assert_eq!(version["warnings"], json!([]));
+
+    sandbox.write("stray.csv", text + "2062-01-01,t1,c1,1.5,0\n");
+    assert_mentions(&sandbox.fails("init stray.csv --target bad --time at"), &["row 7001", "empty periods"]);
+}

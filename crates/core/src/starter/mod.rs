@@ -10,10 +10,12 @@
 mod columns;
 mod draft;
 mod holdout;
+mod log;
 mod proposal;
 mod quoting;
 mod screening;
 mod search;
 
 pub use columns::MARKERS;
+pub use log::Timing;
 pub use proposal::Starter;

@@ -15,7 +15,7 @@ impl Graph {
         let mut tracked: Vec<_> = all.collect();
         if !tracked.is_empty() {
             let uses = self.uses(&self.feature_values(), |_| false);
-            tracked.retain(|&(node, &Node { ref outputs, .. }, _)| {
+            tracked.retain(|&(node, Node { outputs, .. }, _)| {
                 (0..outputs.len()).any(|place| uses.contains_key(&ValueId::Output { node, place }))
             });
         }

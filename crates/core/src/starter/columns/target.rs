@@ -29,8 +29,8 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Judges the column that has this `survey`, and these sampled `cells`.
-    pub fn new(survey: &Survey, cells: &Texts) -> Result<Self> {
+    /// Judges the column that has this `survey`, and these sampled `cells`. Rows that have a time `may_lack` labels.
+    pub fn new(survey: &Survey, cells: &Texts, may_lack: bool) -> Result<Self> {
         if survey.rows == 0 {
             return Err(Reason::InvalidData.because("the file has a header and no rows"));
         }
@@ -56,7 +56,7 @@ impl Labels {
                 .remedy("Check `--target`"));
         }
         let labelled = if are_numbers { numbers.cells } else { classes.iter().map(|class| class.1 as usize).sum() };
-        if labelled < survey.rows {
+        if labelled < survey.rows && !may_lack {
             let problem = format!("the target is missing in {} of {} rows", survey.rows - labelled, survey.rows);
             return Err(Reason::InvalidValue.because(problem).remedy("Give a file in which every row has a label"));
         } else if is_continuous && numbers.way.size() > 1e100 {

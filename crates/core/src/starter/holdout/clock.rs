@@ -16,12 +16,17 @@ pub struct Clock {
 
 impl Clock {
     /// For choice a time by which the file is ordered, and then the one that is latest.
-    pub(super) fn find(fields: &[Field]) -> Option<Self> {
+    /// One that the user has `named` is the only candidate.
+    pub(super) fn find(fields: &[Field], named: Option<&str>) -> Option<Self> {
         let candidates = fields.iter().filter(|field| field.is_used() && !field.times.is_empty());
-        candidates.filter_map(Self::of).max_by_key(|(_, merit)| *merit).map(|(clock, _)| clock)
+        let candidates = candidates.filter(|field| named.is_none_or(|name| field.name == name));
+        candidates
+            .filter_map(|field| Self::of(field, named.is_some()))
+            .max_by_key(|(_, merit)| *merit)
+            .map(|(clock, _)| clock)
     }
 
-    fn of(field: &Field) -> Option<(Self, (bool, i64))> {
+    fn of(field: &Field, is_named: bool) -> Option<(Self, (bool, i64))> {
         let rows = field.times.len();
         let seconds = || field.times.iter().map(|time| Some(time.since_epoch()?.as_secs()));
         let mut present: Vec<i64> = seconds().flatten().collect();
@@ -38,7 +43,7 @@ impl Clock {
         let start = at(15);
         let is_latest: Vec<bool> = seconds().map(|second| second >= Some(start)).collect();
         let is_split = 2 * is_latest.iter().filter(|&&is_latest| is_latest).count() <= rows;
-        let is_clock = is_split && (is_ordered || at(19) - at(1) <= WIDEST_SECONDS);
+        let is_clock = is_split && (is_named || is_ordered || at(19) - at(1) <= WIDEST_SECONDS);
         is_clock.then(|| (Self { column: field.name.clone(), is_latest }, (is_ordered, at(10))))
     }
 }

@@ -28,6 +28,10 @@ pub const FOLDS: usize = 5;
 pub struct Holdout {
     pub clock: Option<Clock>,
     pub copies: Option<Copies>,
+    /// Whether the spec is to have `[time]`, so that keys get windows and no out-of-fold step.
+    pub has_windows: bool,
+    /// The place in the sample of each row.
+    pub order: Vec<usize>,
     outcome: Outcome,
     labels: Vec<f64>,
     /// Those of the rows that are learned from.
@@ -47,8 +51,8 @@ pub struct Verdict {
 
 impl Holdout {
     /// Deals the rows, which are this `share_sampled` of their file, and puts `fields` in their order.
-    pub fn new(fields: &mut [Field], labels: &Labels, share_sampled: f64) -> Self {
-        let clock = Clock::find(fields);
+    pub fn new(fields: &mut [Field], labels: &Labels, share_sampled: f64, time: Option<&str>) -> Self {
+        let clock = Clock::find(fields, time);
         let copies = Copies::find(fields, labels, share_sampled);
         let place = |row: usize| {
             let group = copies.as_ref().map_or(row as u32, |copies| copies.groups[row]);
@@ -71,7 +75,7 @@ impl Holdout {
         for (values, moments) in responses.iter_mut().zip(moments) {
             values.iter_mut().for_each(|y| *y = if spread > 0.0 { (*y - moments.mean) / spread } else { 0.0 });
         }
-        Self { clock, copies, outcome, labels, folds, responses }
+        Self { clock, copies, has_windows: time.is_some(), order, outcome, labels, folds, responses }
     }
 
     /// How many rows there are.

@@ -33,8 +33,11 @@ fn screen_one(field: &mut Field, holdout: &Holdout) -> Strength {
             let in_order = holdout.explained_by_bins(&field.numbers, BINS);
             let unordered = if field.could_be_codes() { as_categories(field) } else { 0.0 };
             let noise = 30.0 / holdout.learned() as f64;
+            // An id may predict nothing over the whole time, and much by its recent rows.
+            let could_be_key = holdout.has_windows && field.distinct() > 20 * FEW;
             if field.could_be_codes()
-                && (unordered > 2.0 * in_order.max(0.0) + noise || (in_order < noise && is_lumpy(field)))
+                && (unordered > 2.0 * in_order.max(0.0) + noise
+                    || (in_order < noise && (could_be_key || is_lumpy(field))))
             {
                 field.read_as_codes();
             }

@@ -16,6 +16,7 @@ pub(super) const SHAPE: Bar = Bar { gain: 0.002, certainty: 1.5, most: 6 };
 pub(super) const PAIR: Bar = Bar { gain: 0.0003, certainty: 1.5, most: 8 };
 pub(super) const TRIPLE: Bar = Bar { most: 4, ..PAIR };
 pub(super) const COMBINATION: Bar = Bar { gain: 0.003, certainty: 2.5, most: 4 };
+pub(super) const WINDOW: Bar = Bar { gain: 0.0005, certainty: 1.5, most: 12 };
 /// For a summary, where the summaries pay as a whole.
 pub(super) const SUMMARY: Bar = Bar { gain: 0.0002, certainty: 1.0, most: 12 };
 /// For any other idea that the trees judge.

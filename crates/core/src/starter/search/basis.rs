@@ -71,7 +71,10 @@ impl Basis {
             let is_nameable = named.iter().all(|(field, known, _)| *known != name || is_exact(field));
             basis.add_numbers(name, values, strength, origin, is_nameable, holdout);
         }
-        let categories: Vec<_> = searched.into_iter().filter(|(field, ..)| field.role == Role::Category).collect();
+        let categories: Vec<_> = searched
+            .into_iter()
+            .filter(|(field, ..)| field.role == Role::Category && (field.has_few || !holdout.has_windows))
+            .collect();
         let keys: Vec<Key> = categories.par_iter().map(|(field, ..)| Key::of(field.codes.iter())).collect();
         let encodings: Vec<_> = keys.par_iter().map(|key| holdout.encode(key)).collect();
         for (((field, _, strength), key), encoding) in categories.into_iter().zip(keys).zip(encodings) {
@@ -95,6 +98,7 @@ impl Basis {
             }
             Role::Category if is_too_wide => Entry::new(Section::Ordinal, "ordinal", &name),
             Role::Category if field.has_few => Entry::new(Section::OneHot, "onehot", &name),
+            Role::Category if holdout.has_windows => return name,
             Role::Category => Entry::new(Section::Encode, "target", &name),
             Role::Time(format) => {
                 let calendar = Calendar::new(field, *format, holdout, &self.draft);

@@ -15,7 +15,7 @@ use crate::steps::text::Text;
 
 const BINS: usize = 8;
 /// The quantiles between which a ratio is held.
-const TAMED: [f64; 2] = [0.001, 0.999];
+pub(super) const TAMED: [f64; 2] = [0.001, 0.999];
 
 /// The step that reads the letters of `field`, in place unless other steps read it too.
 pub(super) fn text_entry(field: &Field) -> Entry {

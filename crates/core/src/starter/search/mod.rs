@@ -12,5 +12,7 @@ mod material;
 mod rounds;
 mod summaries;
 mod trees;
+mod windows;
 
 pub(super) use rounds::search;
+pub(super) use windows::Replay;

@@ -2,15 +2,16 @@
 
 use rayon::prelude::*;
 
-use super::bars::{Bar, COMBINATION, PAIR, SHAPE, SUMMARY, TEXT, TRIPLE, UNLIKELY, benefit_of_doubt};
+use super::bars::{Bar, COMBINATION, PAIR, SHAPE, SUMMARY, TEXT, TRIPLE, UNLIKELY, WINDOW, benefit_of_doubt};
 use super::basis::Basis;
 use super::ideas::{self, Operation};
 use super::linear::Linear;
 use super::material::{Feature, Grouping, Idea, Origin, Quantity, strongest};
 use super::summaries::Summaries;
 use super::trees;
+use super::windows::{self, Replay};
 use crate::starter::columns::{FEW, Field, Labels, Role};
-use crate::starter::draft::{Draft, Entry};
+use crate::starter::draft::{Draft, Entry, Section};
 use crate::starter::holdout::{Holdout, Verdict};
 use crate::starter::screening::Strength;
 
@@ -34,6 +35,7 @@ pub fn search(
     strengths: &[Strength],
     labels: &Labels,
     holdout: &Holdout,
+    replay: Option<&Replay<'_>>,
     progress: &dyn Fn(f64),
 ) -> Findings {
     let mut basis = Basis::new(fields, strengths, labels, holdout);
@@ -48,6 +50,7 @@ pub fn search(
         additions: 0,
         gained: 0.0,
         texts: Vec::new(),
+        keys: Vec::new(),
         lengths: Vec::new(),
     };
     if holdout.rows() >= FEWEST_ROWS && search.basis.room >= 50 * labels.classes.len().max(10) {
@@ -61,6 +64,12 @@ pub fn search(
             &|search| search.combinations(),
             &|search| search.for_trees(),
         ];
+        // Text, crosses and summaries are judged out of fold, where they see later rows.
+        let in_time: [&dyn Fn(&mut Search<'_>); _] =
+            [&|search| search.cycles(), &|search| search.shapes(), &|search| {
+                replay.into_iter().for_each(|replay| search.windows(replay, fields, strengths))
+            }];
+        let rounds = if replay.is_some() { &in_time[..] } else { &rounds[..] };
         for (round, run) in rounds.iter().enumerate() {
             progress(round as f64 / rounds.len() as f64);
             run(&mut search);
@@ -68,12 +77,23 @@ pub fn search(
     }
     progress(1.0);
 
-    let Search { basis: Basis { mut draft, calendars, .. }, additions, texts, .. } = search;
+    let Search { basis: Basis { mut draft, calendars, .. }, additions, texts, keys, .. } = search;
     calendars.iter().flat_map(|calendar| calendar.entries()).for_each(|entry| draft.add(entry));
+    let lacks_windows =
+        |field: &&mut Field| field.role == Role::Category && !field.has_few && !keys.contains(&field.name);
+    for field in fields.iter_mut().filter(|field| replay.is_some() && field.is_used()).filter(lacks_windows) {
+        match holdout.rows() < FEWEST_ROWS {
+            true => draft.add(Entry::new(Section::Encode, "target", &field.name)),
+            false => field.object("no window of it paid on the latest rows"),
+        }
+    }
     let is_unread = |field: &&mut Field| field.role == Role::Text && field.is_used() && !texts.contains(&field.name);
     for field in fields.iter_mut().filter(is_unread) {
         match draft.is_empty() {
             true => draft.add(ideas::text_entry(field)),
+            false if replay.is_some() => {
+                field.object("its values seldom recur, and a `text` step would see later labels")
+            }
             false if field.is_nameable => {
                 field.object("it looks like an id, and its letters did not predict the target")
             }
@@ -93,7 +113,9 @@ struct Search<'a> {
     pairs: Vec<Grouping>,
     /// The columns whose letters have been taken.
     texts: Vec<String>,
-    /// Their lengths, for the trees to judge.
+    /// Those that have been given windows.
+    keys: Vec<String>,
+    /// The lengths of those texts, for the trees to judge.
     lengths: Vec<Idea>,
     additions: usize,
     /// What the linear judge has gained by its shapes, crosses and combinations.
@@ -134,6 +156,13 @@ impl Search<'_> {
             let powers: Vec<Feature> = self.linear.predictions().flat_map(powers).collect();
             self.linear = self.linear.with(&powers);
         }
+    }
+
+    fn windows(&mut self, replay: &Replay<'_>, fields: &[Field], strengths: &[Strength]) {
+        let offers = windows::ideas(replay, fields, strengths, self.holdout);
+        let taken = self.choose(offers.iter().map(|(_, idea)| idea.clone()).collect(), WINDOW);
+        let is_taken = |(_, idea): &(String, Idea)| taken.iter().any(|other| other.subject == idea.subject);
+        self.keys = offers.into_iter().filter(is_taken).map(|(key, _)| key).collect();
     }
 
     fn cycles(&mut self) {

@@ -66,24 +66,23 @@ impl Measure {
     }
 
     /// Adds each of `cells` to `whole`, in order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn absorb(self, whole: &mut [f64], cells: &[f64]) {
-        match self {
-            Self::Values | Self::Labels => {
-                let add = |[n, sum]: [f64; 2], [more_n, more]: &[f64; 2]| [n + more_n, sum + more];
-                let sums = cells.as_chunks().0.iter().fold([whole[0], whole[1]], add);
-                whole.copy_from_slice(&sums);
-            }
-            Self::Spread => {
-                let mut totals = Totals::from_cell(whole);
-                cells.chunks_exact(Totals::CELL).for_each(|cell| totals.absorb(&Totals::from_cell(cell)));
-                whole.copy_from_slice(&totals.to_cell());
-            }
-            Self::Classes(_) => {
-                for cell in cells.chunks_exact(whole.len()) {
-                    whole.iter_mut().zip(cell).for_each(|(sum, more)| *sum += more);
-                }
-            }
+        let (Self::Values | Self::Labels, [n, sum]) = (self, &mut *whole) else {
+            return self.absorb_wide(whole, cells);
+        };
+        let add = |[n, sum]: [f64; 2], [more_n, more]: &[f64; 2]| [n + more_n, sum + more];
+        [*n, *sum] = cells.as_chunks().0.iter().fold([*n, *sum], add);
+    }
+
+    fn absorb_wide(self, whole: &mut [f64], cells: &[f64]) {
+        if self == Self::Spread {
+            let mut totals = Totals::from_cell(whole);
+            cells.chunks_exact(Totals::CELL).for_each(|cell| totals.absorb(&Totals::from_cell(cell)));
+            return whole.copy_from_slice(&totals.to_cell());
+        }
+        for cell in cells.chunks_exact(whole.len()) {
+            whole.iter_mut().zip(cell).for_each(|(sum, more)| *sum += more);
         }
     }
 

@@ -10,7 +10,7 @@ use super::measure::Measure;
 use super::rule::{Formula, Rule};
 use super::slider::Span;
 use super::state::{Source, Windows};
-use super::sums::{PeriodSums, WAITING_ROWS};
+use super::sums::PeriodSums;
 use super::sweep::Sweep;
 use crate::error::{Error, Reason, Result};
 use crate::frame::ValueType;
@@ -164,7 +164,7 @@ impl<S: Windowed> Step for Over<S> {
         let Ok(rule) = self.rule(context) else { return 0 };
         let cell = size_of::<u32>() + rule.formula.measure().width() * size_of::<f64>();
         let cells = context.rows.min(context.dictionary(0).size().saturating_mul(context.periods));
-        cells * (2 * cell + (1 + rule.outputs()) * size_of::<f64>() + KEY_BYTES) + context.rows.min(WAITING_ROWS) * cell
+        cells * (3 * cell + (1 + rule.outputs()) * size_of::<f64>() + KEY_BYTES)
     }
 
     fn start(&self, context: &NodeContext<'_>) -> PeriodSums {

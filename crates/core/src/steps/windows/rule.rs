@@ -76,9 +76,11 @@ impl Rule {
     /// Writes the `outputs` for a key that has these `windows`, when `all` the keys together have those.
     #[inline]
     pub fn write(&self, windows: &[f64], all: &[f64], outputs: &mut [f64]) {
-        let width = windows.len() / self.spans.len();
-        let by_window = windows.chunks_exact(width).zip(outputs.chunks_exact_mut(self.formula.outputs()));
-        for (window, (cell, outputs)) in by_window.enumerate() {
+        let width = self.formula.measure().width();
+        let each = self.formula.outputs();
+        for window in 0..self.spans.len() {
+            let cell = &windows[window * width..][..width];
+            let outputs = &mut outputs[window * each..][..each];
             match &self.formula {
                 Formula::Statistics(statistics) => {
                     let totals = Totals::from_cell(cell);

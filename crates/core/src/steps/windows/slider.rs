@@ -46,13 +46,17 @@ impl<'a> Slider<'a> {
         let width = self.measure.width();
         let old_end = self.end;
         self.end += periods[old_end..].iter().take_while(|&&period| period < end).count();
-        for ((span, start), window) in self.spans.iter().zip(&mut self.starts).zip(self.windows.chunks_exact_mut(width))
-        {
+        for (at, (span, start)) in self.spans.iter().zip(&mut self.starts).enumerate() {
+            let window = &mut self.windows[at * width..][..width];
             let has_left = |period: &&Period| span.is_some_and(|span| **period < end - span);
             let left = periods[*start..self.end].iter().take_while(has_left).count();
             if left > 0 {
                 *start += left;
-                window.fill(0.0);
+                // A call to clear two floats would cost more than adding up the window.
+                match window {
+                    [n, sum] => [*n, *sum] = [0.0; 2],
+                    _ => window.fill(0.0),
+                }
             }
             // While its start stands, going on from its last sum is the same as starting again.
             let from = if left > 0 { *start } else { old_end };

@@ -11,8 +11,9 @@ use crate::error::Result;
 use crate::frame::Code;
 use crate::stats::{Period, Rows, Summary, Timeline};
 
-/// Rows wait to be added up until there are this many, or as many as there are cells.
-pub(super) const WAITING_ROWS: usize = 1 << 22;
+/// Rows wait to be added up until there are this many, and as many as their periods have cells already. So rows
+/// in time order wait briefly, and in any order each is sorted only a few times.
+const WAITING_ROWS: usize = 1 << 18;
 
 /// Some keys' cells.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -103,7 +104,9 @@ impl PeriodSums {
 
     fn wait_with(&mut self, cells: usize) {
         self.waiting_cells += cells;
-        if self.waiting_cells > WAITING_ROWS.max(self.settled_cells) {
+        let disturbed =
+            || self.waiting.keys().filter_map(|period| self.settled.get(period)).map(|sums| sums.codes.len());
+        if self.waiting_cells > WAITING_ROWS && self.waiting_cells > disturbed().sum() {
             self.settle();
         }
     }

@@ -120,7 +120,7 @@ impl<'a> Sweep<'a> {
                 self.rule.write(windows, &self.all[period], &mut share[period][place * outputs..][..outputs]);
             });
         });
-        let tables = self.sums.par_iter().zip(values).map(|(sums, values)| PeriodTable::new(&sums.codes, values));
+        let tables = self.sums.par_iter().zip(values).map(|(sums, values)| PeriodTable::new(sums, values));
         SweptRows { timeline: self.timeline, periods: self.periods.clone(), tables: tables.collect() }
     }
 
@@ -181,7 +181,7 @@ pub(super) struct SweptRows {
 
 /// The outputs of one period's keys.
 struct PeriodTable {
-    codes: Vec<Code>,
+    sums: Arc<Sums>,
     /// Where the codes that share their bits above `shift` start. About two do.
     starts: Vec<u32>,
     shift: u32,
@@ -189,19 +189,20 @@ struct PeriodTable {
 }
 
 impl PeriodTable {
-    fn new(codes: &[Code], values: Vec<f64>) -> Self {
+    fn new(sums: &Arc<Sums>, values: Vec<f64>) -> Self {
+        let codes = &sums.codes;
         let last = codes.last().map_or(0, |&last| last as usize);
         let shift = (2 * (last + 1) / codes.len().max(1)).max(1).ilog2();
         let mut starts = vec![0; (last >> shift) + 2];
         codes.iter().for_each(|&code| starts[(code as usize >> shift) + 1] += 1);
         (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        Self { codes: codes.to_vec(), starts, shift, values }
+        Self { sums: sums.clone(), starts, shift, values }
     }
 
     #[inline]
     fn place(&self, code: Code) -> Option<usize> {
         let &[start, end] = self.starts.get((code >> self.shift) as usize..)?.first_chunk()?;
-        Some(start as usize + self.codes[start as usize..end as usize].binary_search(&code).ok()?)
+        Some(start as usize + self.sums.codes[start as usize..end as usize].binary_search(&code).ok()?)
     }
 }
 
