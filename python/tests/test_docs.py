@@ -20,9 +20,10 @@ def follow(page, address, directory):
     assert python(code.replace("127.0.0.1:50051", address), cwd=directory).splitlines() == promised
 
 
-@pytest.mark.parametrize("page", ["python.md", "clients.md"])
+@pytest.mark.parametrize("page", ["python.md", "clients.md", "payments.md"])
 def test_a_pages_python_runs_from_top_to_bottom(tmp_path, page):
     shutil.copytree(ROOT / "examples/churn", tmp_path / "examples/churn")
+    shutil.copytree(ROOT / "examples/payments", tmp_path / "examples/payments")
     with serve(tmp_path / "served") as address:
         fitstore.connect(address).fit("churn", churn(), CHURN_SPEC)
         follow(page, address, tmp_path)
