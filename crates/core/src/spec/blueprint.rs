@@ -153,7 +153,7 @@ impl Blueprint {
     /// The same, with its rows ending where `cutoff` says. By default that is by the rows and the system's clock.
     pub fn cut_off(self, cutoff: Cutoff) -> Result<Self> {
         if cutoff.until.is_some() && self.spec.time.is_none() {
-            return Err(Reason::InvalidRequest.because("`until` needs a spec that has [time]"));
+            return Err(Reason::InvalidRequest.because("`--until` needs a spec that has [time]"));
         }
         Ok(Self { cutoff, ..self })
     }

@@ -68,7 +68,7 @@ impl PeriodCensus {
             .because(format_args!("follows {} empty periods at the end of the rows", stray - last - 1))
             .with_value(timeline.name(stray))
             .remedy(format_args!(
-                "Correct it, or say where the rows end with `until`, such as {}",
+                "Correct it, or say where the rows end with `--until`, such as {}",
                 timeline.name(last + 1)
             ));
         Err(count.first_row.into_iter().fold(error, |error, row| error.at_row(row)))

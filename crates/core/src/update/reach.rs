@@ -36,11 +36,11 @@ impl Reach {
         let Some((start, end)) = start.zip(census.end(timeline, rules.cutoff)?) else {
             return Err(refusal(
                 "there are no rows",
-                "To say that some periods had none, give both `from` and `until`",
+                "To say that some periods had none, give both `--from` and `--until`",
             ));
         };
         if rules.from.zip(rules.cutoff.until).is_some_and(|(from, until)| from >= until) {
-            return Err(refusal("`from` is not before `until`", "Correct one of them"));
+            return Err(refusal("`--from` is not before `--until`", "Correct one of them"));
         }
         if end <= start {
             return Ok(None);
@@ -62,7 +62,7 @@ impl Reach {
                     "the labels from {held} on would be left out, since the rows start at {}",
                     timeline.name(start)
                 ),
-                format_args!("Send the rows from {held}, or say `rows only` to let the labels fall behind"),
+                format_args!("Send the rows from {held}, or use `--rows-only` to let the labels fall behind"),
             ));
         }
         let reach = Self { periods: start..end, horizon: Horizon { rows_until, labels_until } };
@@ -85,7 +85,7 @@ impl Reach {
                     "the period of {} would go from {before} {what} to {after}",
                     parent.timeline.name(*period)
                 ),
-                "Send whole periods, start later with `from`, or `force` it",
+                "Send whole periods, start later with `--from`, or use `--force`",
             ));
         }
         Ok(())
@@ -105,14 +105,14 @@ fn check_start(parent: &History, census: &PeriodCensus, start: Period, rules: Up
                 name(start),
                 name(earliest)
             ),
-            "Start later with `from`, or fit again",
+            "Start later with `--from`, or fit again",
         );
         return Err(row.into_iter().fold(error, Error::at_row));
     }
     if start > rows_until && rules.from.is_none() {
         return Err(refusal(
             format_args!("the version's rows end at {}, and these start at {}", name(rows_until), name(start)),
-            format_args!("Send the periods between, or if they had no rows, say so with `from` {}", name(rows_until)),
+            format_args!("Send the periods between, or if they had no rows, say so with `--from` {}", name(rows_until)),
         ));
     }
     Ok(())

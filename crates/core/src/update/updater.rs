@@ -156,7 +156,7 @@ impl Updater {
         if self.rules.rows_only && !names.iter().any(|name| loose_name(name) == loose_name(&target.column)) {
             return Ok(None);
         }
-        ColumnSet::locate_one(&target.column, &names).map_err(|error| error.remedy("Add it, or say `rows only`"))?;
+        ColumnSet::locate_one(&target.column, &names).map_err(|error| error.remedy("Add it, or use `--rows-only`"))?;
         Ok(Some(LabelReader::after_training(target, outcome)?.allowing_missing()))
     }
 

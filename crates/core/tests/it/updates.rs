@@ -153,7 +153,7 @@ fn an_update_that_would_lose_or_skip_something_is_refused() {
     assert_eq!(update(&parent, &send(20..21), job(20 * DAY + 5)).digest(), parent.digest());
     assert_mentions(&refusal(&parent, &send(10..22), late), &["row ", "1970-01-11 is before 1970-01-12"]);
     assert_eq!(ends(&update(&parent, &send(0..22), UpdateRules { from: Some(at(17 * DAY + 1)), ..late })), (22, 20));
-    assert_mentions(&refusal(&parent, &send(21..23), late), &["rows end at 1970-01-21", "`from`"]);
+    assert_mentions(&refusal(&parent, &send(21..23), late), &["rows end at 1970-01-21", "`--from`"]);
     assert_mentions(&refusal(&parent, &send(0..0), late), &["no rows"]);
 
     let mut fewer = days(&events, 16..22);
@@ -177,7 +177,7 @@ fn labels_may_fall_behind_when_asked_and_then_catch_up() {
     let parent = fitted(&spec, &events, 20);
     let mut bare = rows(&days(&events, 15..45));
     bare.remove_column(4);
-    assert_mentions(&refusal(&parent, &bare, job(99 * DAY)), &["column \"y\"", "rows only"]);
+    assert_mentions(&refusal(&parent, &bare, job(99 * DAY)), &["column \"y\"", "--rows-only"]);
     let behind = update(&parent, &bare, UpdateRules { rows_only: true, ..job(99 * DAY) });
     assert_eq!(ends(&behind), (45, 18));
 

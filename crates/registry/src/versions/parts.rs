@@ -46,7 +46,11 @@ impl Parts<'_> {
 
     /// Those of `parts` that cannot be read.
     pub fn unreadable(self, parts: impl IntoIterator<Item = Digest>) -> Result<Vec<Digest>> {
-        let check = |part| unless_damaged(self.get(part)).map(|bytes| bytes.is_none().then_some(part)).transpose();
+        // One that is only new is no damage to log.
+        let check = |part| match self.size(part) {
+            0 => Some(Ok(part)),
+            _ => unless_damaged(self.get(part)).map(|bytes| bytes.is_none().then_some(part)).transpose(),
+        };
         parts.into_iter().filter_map(check).collect()
     }
 
