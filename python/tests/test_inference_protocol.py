@@ -130,3 +130,11 @@ def test_a_category_that_is_spelled_as_a_null_stays_itself(client, server, name)
     client.fit(name, {"k": ["None", None, "b"], "y": [1, 5, 12]}, mean_of_y("k"))
     result = server.infer(name, triton_inputs({"k": np.array(["None", np.nan], object)}), model_version="1")
     assert result.as_numpy("features").tolist() == [[1], [5]]
+
+
+def test_a_reply_says_how_stale_its_windows_are(server, client, name):
+    spec = {"time": {"column": "time", "every": "1d"}, "steps": [step("aggregate", "k", of="amount", over=["1d"])]}
+    client.fit(name, {"time": ["2024-01-01", "2024-01-02"], "k": ["a", "a"], "amount": [1, 2]}, spec)
+    row = {"time": np.array(["2024-01-05"], dtype=object), "k": np.array(["a"], dtype=object), "amount": np.ones(1)}
+    reply = server.infer(name, triton_inputs(row), model_version="1").get_response()
+    assert reply.parameters["stale_by"].int64_param == 2

@@ -213,6 +213,7 @@ async fn a_request_is_verified_500_updates_later() {
     for number in FITTED + 1..FITTED + 501 {
         nightly_call(&client, number).await.unwrap();
     }
+    assert!(!server.log().contains("ERROR"), "{}", server.log());
     server.stop();
     sandbox.ok("verify new.csv --request early");
     assert!(live(&sandbox, ".fitstore").into_keys().eq(1..=502), "`list` follows its pages");
