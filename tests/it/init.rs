@@ -113,3 +113,25 @@ fn with_a_time_it_proposes_the_windows_that_pay_on_the_latest_rows() {
     sandbox.write("stray.csv", text + "2062-01-01,t1,c1,1.5,0\n");
     assert_mentions(&sandbox.fails("init stray.csv --target bad --time at"), &["row 7001", "empty periods"]);
 }
+
+#[test]
+fn numbers_that_no_step_reads_and_a_dash_for_a_label_are_named() {
+    let sandbox = Sandbox::new();
+    let wide = |digit: char| digit.to_digit(10).and_then(|digit| char::from_u32(0xFF10 + digit)).unwrap_or(digit);
+    let row = |at: u32| {
+        format!(
+            "{at}.5-,({at}.5),{},{}.5,{}\n",
+            format!("{at}.5").chars().map(wide).collect::<String>(),
+            at % 7,
+            at % 2
+        )
+    };
+    let rows: String = (0..200).map(|at| row(at % 100)).collect();
+    sandbox.write("rows.csv", format!("after,round,wide,plain,y\n{rows}"));
+    let spec = sandbox.ok("init rows.csv --target y");
+    for column in ["after", "round", "wide"] {
+        assert_mentions(&spec, &[&format!("\"{column}\": most cells are numbers, but")]);
+    }
+    sandbox.write("units.csv", format!("after,round,wide,plain,y\n-,-,-,-,-\n{rows}"));
+    assert_mentions(&sandbox.fails("init units.csv --target y"), &["column \"y\", row 1", "\"-\""]);
+}

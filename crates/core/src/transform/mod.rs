@@ -16,6 +16,7 @@ mod learned_table;
 mod lexicon;
 mod misses;
 mod plan;
+mod reading;
 mod routine;
 mod soundness;
 mod stages;

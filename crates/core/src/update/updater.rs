@@ -8,10 +8,11 @@ use arrow_array::RecordBatch;
 use rayon::prelude::*;
 
 use super::reach::{Reach, UpdateRules};
+use super::updated::Updated;
 use crate::artifact::Artifact;
 use crate::error::{Reason, Result, first_error};
 use crate::fit::{BLOCK_ROWS, LabelReader, Settings, leave_out_unlabelled, read_weights};
-use crate::frame::{Code, Coder, ColumnSet, Dictionary, Features, ValueType, header, key_among, loose_name};
+use crate::frame::{Code, Coder, ColumnSet, Dictionary, ValueType, header, key_among, loose_name};
 use crate::memory::Lease;
 use crate::stats::{Period, PeriodCensus, PeriodCount, Rows, Summary};
 use crate::steps::windows::{History, Page, PeriodSums, Sums, Track};
@@ -43,15 +44,6 @@ pub struct Updater {
     kept: Option<Vec<RecordBatch>>,
     kept_bytes: usize,
     lease: Lease,
-}
-
-/// The result of an update.
-pub struct Updated {
-    /// The child, or the parent if nothing changed.
-    pub artifact: Artifact,
-    /// The rows, and a plan that has every period that they need.
-    backtest: Option<(Plan, Vec<RecordBatch>)>,
-    _lease: Lease,
 }
 
 impl Updater {
@@ -255,25 +247,6 @@ impl Updater {
         }
         self.newcomers = lexicons.into_iter().map(|lexicon| lexicon.newcomers).collect();
         Ok(earlier)
-    }
-}
-
-impl Updated {
-    /// Each row's features as of its own period, in order, in batches of at most `cells` values. There are
-    /// none unless the updater was asked for them.
-    pub fn features(&self, cells: usize) -> impl Iterator<Item = Result<Features>> + Send {
-        let parts = self.backtest.iter().flat_map(move |(plan, batches)| {
-            let most = (cells / plan.names().count()).max(1);
-            batches.iter().flat_map(move |batch| {
-                cut(0..batch.num_rows(), most).map(move |rows| (plan, batch.slice(rows.start, rows.len())))
-            })
-        });
-        parts.scan(0, |earlier, (plan, batch)| {
-            let features =
-                plan.transform(&batch).map(|served| served.features).map_err(|error| error.after_rows(*earlier));
-            *earlier += batch.num_rows();
-            Some(features)
-        })
     }
 }
 

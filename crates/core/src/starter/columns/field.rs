@@ -1,5 +1,7 @@
 //! A column's role, and its sampled values in that role.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::markers::sentinel;
 use super::survey::{NumberRange, Reading, Stray, Survey, TimeReading};
 use super::time_formats::{EPOCH_SECONDS, order_of};
@@ -224,9 +226,10 @@ impl Field {
         let is_mostly = |test: &dyn Fn(&str) -> bool| {
             10 * keys().take(1000).filter(|key| test(key)).count() >= 9 * self.distinct().min(1000)
         };
-        let is_quantity = |key: &str| {
-            read_number(key).is_some() || survey.amounts.iter().any(|amounts| amounts.way.read(key).is_some())
-        };
+        // Ledgers put a minus after a number or brackets round it, and some keyboards write wide digits.
+        let is_number = |key: &str| read_number(key.nfkc().collect::<String>().trim_matches(['(', ')', '-'])).is_some();
+        let is_quantity =
+            |key: &str| is_number(key) || survey.amounts.iter().any(|amounts| amounts.way.read(key).is_some());
         if self.distinct() <= 4 * FEW || self.looks_like_codes() {
             return;
         }

@@ -42,7 +42,9 @@ impl Labels {
         let are_numbers = numbers.fits() && (numbers.strays.is_empty() || count > FEW + numbers.strays.len());
         let is_continuous = are_numbers && (count > FEW || (numbers.way.has_fractions && count > 2));
 
-        let stray = numbers.strays.first().filter(|_| is_continuous);
+        // Among numbered classes, a lone dash or error is a slip or a row of units, and no class.
+        let slip = numbers.strays.iter().find(|stray| stray.is_marker && stray.count == 1 && numbers.cells > FEW);
+        let stray = numbers.strays.first().filter(|_| is_continuous).or(slip);
         let signed = survey.amounts.iter().any(|amounts| amounts.fits() && amounts.way.has_sign()) && count > FEW;
         if let Some(stray) = stray.or(numbers.oddities().next().filter(|_| signed)) {
             let error = Reason::InvalidValue.because("is not a number").with_value(&stray.text).at_row(stray.row);
