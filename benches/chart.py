@@ -9,17 +9,17 @@ from matplotlib.figure import Figure
 
 from harness import HERE, WORK, Result
 
-SECTIONS = ["serving", "python", "in-process", "in-memory", "expressions", "files", "init", "lasso", "spark"]
-NOT_PEERS = {"an empty tonic echo", "the whole call", "itself, idle", "12 × its own 1M rows"}
+SECTIONS = ["serving", "python", "in-process", "in-memory", "expressions", "files", "init", "windows", "lasso", "spark"]
+NOT_PEERS = ("an empty tonic echo", "the whole call", "itself", "its own", "`clicks`")
 AHEAD = "#2a6fb0"
 BEHIND = "#c8552d"
-TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]
+TICKS = [0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128]
 
 
 def measured() -> list[Result]:
     """The comparisons with another system, without those against a limit or fitstore itself."""
     saved = [Result(**one) for section in SECTIONS for one in json.loads((WORK / f"{section}.json").read_text())]
-    return [result for result in saved if result.peer not in NOT_PEERS]
+    return [result for result in saved if not any(words in result.peer for words in NOT_PEERS)]
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
     axes.set_xscale("log")
     axes.set_xticks(TICKS, [f"{tick:g}×" for tick in TICKS])
     axes.minorticks_off()
-    axes.set(xlim=(0.15, 24), xlabel="fitstore's advantage", ymargin=0.01)
+    axes.set(xlim=(0.12, 320), xlabel="fitstore's advantage", ymargin=0.01)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
