@@ -49,7 +49,7 @@ def boundary(time: Boundary | None) -> Timestamp | None:
     """A `Boundary` as a message."""
     if time is None:
         return None
-    text = time if isinstance(time, str) else time.isoformat()
+    text = time.isoformat() if isinstance(time, date) else str(time)
     try:
         parsed = time if isinstance(time, datetime) else datetime.fromisoformat(text)
     except ValueError:

@@ -1,6 +1,6 @@
 """Updates of a version with windows, from Python."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -52,3 +52,8 @@ def test_an_update_moves_its_alias_and_serves_newer_windows(client, name):
     with pytest.raises(fitstore.InvalidInputError, match="not a time"):
         client.update(f"{name}@1", LOG, until="soon")
     assert [version.version for version in client.list_versions(name)] == [1, 2]
+
+
+def test_a_bound_that_is_no_time_is_named(client, name):
+    with pytest.raises(fitstore.InvalidInputError, match="'3 days, 0:00:00' is not a time"):
+        client.update(f"{name}@prod", LOG, since=timedelta(3))

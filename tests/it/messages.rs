@@ -68,6 +68,27 @@ fn labels_that_a_repeated_fit_cannot_keep_are_named() {
 }
 
 #[test]
+fn a_hub_on_a_unix_socket_is_refused() {
+    let error = Sandbox::new().fails("serve --no-tcp --until-stdin-closes --follow unix:hub.sock");
+    assert_mentions(&error, &["is not a TCP address", "HOST:PORT"]);
+}
+
+#[test]
+fn a_label_that_spells_missing_is_named_as_that() {
+    let sandbox = Sandbox::new();
+    let steps = json!([{"kind": "target", "columns": ["k"]}]);
+    let time = json!({"column": "time", "label_delay": "0d"});
+    let spec = json!({"target": {"column": "y", "type": "binary"}, "time": time, "steps": steps});
+    sandbox.write("spec.json", spec.to_string());
+    sandbox.write("train.csv", "time,k,y\n2026-03-01,a,0\n2026-03-02,a,1\n");
+    sandbox.write("later.csv", "time,k,y\n2026-03-03,a,NA\n");
+    sandbox.ok("fit p train.csv --spec spec.json");
+    for command in ["fit p later.csv --spec spec.json", "update p@1 later.csv"] {
+        assert_mentions(&sandbox.fails(command), &["\"NA\" is not a label", "`missing`"]);
+    }
+}
+
+#[test]
 fn a_short_retention_must_be_forced() {
     let sandbox = Sandbox::with_churn();
     assert_mentions(

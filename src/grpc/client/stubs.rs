@@ -52,6 +52,10 @@ impl Client {
 
     /// Connects to a TCP address when it is first used, and again after any failure.
     pub fn connect_lazily(address: &str, credentials: &Credentials) -> Result<Self> {
+        if address.starts_with("unix:") {
+            let error = Reason::InvalidRequest.because(format_args!("{address:?} is not a TCP address"));
+            return Err(error.remedy("Name the hub as HOST:PORT or https://HOST:PORT"));
+        }
         Self::over(endpoint(address, credentials)?.connect_lazy(), credentials)
     }
 

@@ -26,6 +26,7 @@ impl Calendar {
         let time = blueprint.spec.time.as_ref().expect("only a spec with a time has periods");
         let end = census.end(&time.timeline, blueprint.cutoff).map_err(|error| error.in_column(&time.column))?;
         let (first, rows_until) = census.first().zip(end).expect("there are rows");
+        blueprint.cutoff.refuse_far_future(&time.timeline, census.last().unwrap_or(first))?;
         let horizon = Horizon { rows_until, labels_until: rows_until - time.timeline.label_delay };
         let start = first + blueprint.needs.iter().filter_map(|needs| needs.lookback).max().unwrap_or(0);
         let labels = census.0.range(..horizon.labels_until).map(|(_, count)| count.labels).sum();
@@ -53,6 +54,16 @@ impl Calendar {
         let mut history = History::new(timeline, self.horizon, fit.graph.tracks());
         history.fill(&summaries, &self.census, &|input, code| fit.dictionaries[input].key(code).unwrap_or_default())?;
         Ok(fit.with_history(history))
+    }
+
+    /// Refuses a step that learns from the mature rows alone, if none has a label.
+    pub fn require_mature_labels(&self) -> Result<()> {
+        if self.census.0.range(self.mature.clone()).any(|(_, count)| count.labels > 0) {
+            return Ok(());
+        }
+        Err(Reason::CannotFit
+            .because("it learns from rows that have both full windows and a known label, and there are none")
+            .remedy("Fit on rows that go further back, or shorten the longest window"))
     }
 
     pub fn fold_of(&self, period: Period) -> u8 {

@@ -150,6 +150,9 @@ impl<'a> Driver<'a> {
             Form::AllFeatures => ShownLabels::Mature,
             _ => ShownLabels::Weighted,
         };
+        if let Some(calendar) = self.table.calendar.as_ref().filter(|_| labels == ShownLabels::Mature) {
+            calendar.require_mature_labels().map_err(|error| self.blame(pending, error))?;
+        }
         let shown = Shown { columns: &pending.columns, labels, folds, labels_as_column: false };
         let scan =
             TableScan { evaluator: self.evaluator(), settings: self.settings, shown, key: format!("node {node}") };

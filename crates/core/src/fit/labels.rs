@@ -5,6 +5,7 @@ use arrow_array::Array;
 use crate::error::{Error, Reason, Result, some_of};
 use crate::frame::{
     CategoryReader, CellRules, Code, Dictionary, MISSING, Missing, Respeller, read_numbers, sort_categories,
+    spells_missing,
 };
 use crate::limits;
 use crate::spec::TargetSpec;
@@ -121,7 +122,15 @@ impl LabelReader {
         // Once training is over, no change to the spec can help.
         let refuse =
             |problem: String, remedy: &str| if self.closed.is_some() { untrained() } else { invalid(problem, remedy) };
+        let is_named = self.target.positive.as_ref().is_some_and(|positive| positive.as_ref() == new);
+        let is_foreign = self.closed.is_some() || self.target.positive.is_none() || count > 2;
         match (self.target.kind, &self.target.positive) {
+            (TargetType::Binary, _) if self.allows_missing && spells_missing(new) && is_foreign && !is_named => {
+                invalid(
+                    "is not a label".into(),
+                    "Leave a label that is not known empty, or list its spelling in the spec's `missing`",
+                )
+            }
             (TargetType::Multiclass, _) if self.closed.is_some() => untrained(),
             (TargetType::Binary, None) if !matches!(new, "0" | "1" | "false" | "true") => {
                 refuse("is not 0, 1, true or false".into(), "Name the positive class with `positive` under [target]")

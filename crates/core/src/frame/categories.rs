@@ -6,6 +6,7 @@ use arrow_schema::DataType;
 
 use super::code::{Code, MISSING, UNSEEN};
 use super::coder::Coder;
+use super::meaning::spells_missing;
 use super::missing::Missing;
 use super::repeats::Repeats;
 use super::respeller::Respeller;
@@ -141,6 +142,8 @@ impl CategoryReader<'_> {
             return Ok((MISSING, false));
         }
         let respelled = match self.respeller.map_or(Ok(None), |respeller| respeller.respell(&key, is_typed_number))? {
+            // Updates come by different readers, and must not split the rows that lack a key.
+            None if self.later_keys.is_some() && spells_missing(&key) => return Ok((MISSING, true)),
             None => self.later_keys.map_or(Ok(None), |keys| keys.respell(&key, is_typed_number))?,
             found => found,
         };

@@ -58,7 +58,7 @@ impl Meaning {
 }
 
 /// Whether pandas reads this text as missing.
-pub(super) fn spells_missing(key: &str) -> bool {
+pub(crate) fn spells_missing(key: &str) -> bool {
     matches!(key, "" | "NA" | "N/A" | "n/a" | "<NA>" | "#NA" | "#N/A" | "#N/A N/A" | "None" | "NULL" | "null")
         || matches!(key, "NaN" | "nan" | "-NaN" | "-nan" | "1.#IND" | "-1.#IND" | "1.#QNAN" | "-1.#QNAN")
 }

@@ -35,7 +35,11 @@ pub struct Respeller {
 impl Respeller {
     /// Indexes `dictionary`. Missing is among its categories only if training `had_missing`.
     pub fn new(dictionary: Arc<Dictionary>, had_missing: bool) -> Self {
-        let are_truths = dictionary.keys().all(|key| spells_missing(key) || Meaning::of_truth(key).is_some());
+        Self::of_part(has_only_truths(&dictionary), dictionary, had_missing)
+    }
+
+    /// The same for some of a column's categories. Whether they `are_truths` depends on all of them.
+    pub fn of_part(are_truths: bool, dictionary: Arc<Dictionary>, had_missing: bool) -> Self {
         let mut this = Self {
             dictionary: dictionary.clone(),
             by_meaning: HashTable::new(),
@@ -101,6 +105,11 @@ impl Respeller {
         let keys = codes.filter_map(|&code| self.dictionary.key(code));
         keys.filter(move |key| meaning_of(key, self.are_truths) == Some(meaning))
     }
+}
+
+/// Whether every category is a truth or spells missing.
+pub fn has_only_truths(dictionary: &Dictionary) -> bool {
+    dictionary.keys().all(|key| spells_missing(key) || Meaning::of_truth(key).is_some())
 }
 
 /// The error for a typed number, `key`, that has several `spellings` among the categories.

@@ -427,7 +427,7 @@ impl Blueprint {
     fn check_new_input(&self, name: &str) -> Result<()> {
         limits::COLUMNS.check(self.latest.len() + 1)?;
         if self.spec.target_column().is_some_and(|target| loose_name(target) == loose_name(name)) {
-            return Err(invalid("the target cannot be a feature").remedy("Take it out of `columns`"));
+            return Err(invalid("the target cannot be a feature").remedy("Name another column, or use a `target` step"));
         }
         self.check_is_whole(name)
     }

@@ -49,13 +49,18 @@ impl PeriodCensus {
         self.0.keys().next().copied()
     }
 
+    /// The last period that has rows.
+    pub fn last(&self) -> Option<Period> {
+        self.0.keys().next_back().copied()
+    }
+
     /// Where these rows end, if there are any or the caller says.
     pub fn end(&self, timeline: &Timeline, cutoff: Cutoff) -> Result<Option<Period>> {
         if let Some(until) = cutoff.until {
             return Ok(Some(timeline.floor(until)));
         }
         self.refuse_strays(timeline)?;
-        Ok(self.0.keys().next_back().map(|last| timeline.floor(cutoff.now).min(last + 1)))
+        Ok(self.last().map(|last| timeline.floor(cutoff.now).min(last + 1)))
     }
 
     /// A few periods after a long gap are more likely a wrong date than a pause, and would leave every window empty.

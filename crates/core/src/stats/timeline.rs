@@ -48,6 +48,21 @@ impl Cutoff {
     pub fn at(until: Option<Timestamp>) -> Self {
         Self { until, now: Timestamp::now() }
     }
+
+    /// Refuses an end so late that the version could serve neither the present nor the `last` period with rows.
+    pub fn refuse_far_future(self, timeline: &Timeline, last: Period) -> Result<()> {
+        let Some(end) = self.until.map(|until| timeline.floor(until)) else { return Ok(()) };
+        if end - timeline.hold <= timeline.floor(self.now).max(last + 1) {
+            return Ok(());
+        }
+        Err(Reason::InvalidData
+            .because(format_args!(
+                "`--until` {} is so far past the rows and the clock that the version could serve no row before {}",
+                timeline.name(end),
+                timeline.name(end - timeline.hold)
+            ))
+            .remedy("Correct it"))
+    }
 }
 
 impl Timeline {

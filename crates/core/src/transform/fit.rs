@@ -129,7 +129,9 @@ impl Fit {
             }
         }
         if self.mature.as_ref().is_some_and(Range::is_empty) {
-            warnings.push("no training row has both full windows and a label that is known".to_owned());
+            let lack =
+                if self.spec.target.is_some() { "both full windows and a label that is known" } else { "full windows" };
+            warnings.push(format!("no training row has {lack}"));
         }
         warnings
     }

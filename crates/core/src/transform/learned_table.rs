@@ -75,9 +75,11 @@ impl Fit {
         let mut columns: Vec<&String> = nodes.map(|node| &node.columns[0]).collect();
         columns.sort_unstable();
         columns.dedup();
-        Reason::ColumnMismatch
-            .because("no step has a table for it")
-            .remedy(format_args!("The columns that have one are {}", some_of(columns)))
+        let error = Reason::ColumnMismatch.because("no step has a table for it");
+        if columns.is_empty() && self.history().is_some() {
+            return error.remedy("Windows change with time, so use `explain` to see those of a row");
+        }
+        error.remedy(format_args!("The columns that have one are {}", some_of(columns)))
     }
 }
 

@@ -36,10 +36,14 @@ impl Coder for Lexicon<'_> {
 }
 
 /// The keys that a history has for one category input.
-pub(super) struct HeldKeys<'a>(pub &'a History, pub usize);
+pub(super) struct HeldKeys<'a> {
+    pub history: &'a History,
+    pub input: usize,
+    pub training: &'a Dictionary,
+}
 
 impl LaterKeys for HeldKeys<'_> {
     fn respell(&self, key: &str, is_typed_number: bool) -> Result<Option<&str>> {
-        self.0.respell(self.1, key, is_typed_number)
+        self.history.respell(self.input, self.training, key, is_typed_number)
     }
 }

@@ -1,12 +1,13 @@
 //! Counts the cells of a batch that were not training categories as they came.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::batch::ReadBatch;
 use super::fit::Fit;
 use super::graph::ValueId;
 use crate::frame::{Code, Coder, MISSING, UNSEEN, ValueType};
 use crate::stats::Counts;
+use crate::steps::windows::History;
 
 /// The most often that rows like those of training are called unexpected.
 const FALSE_ALARMS: f64 = 0.001;
@@ -59,8 +60,11 @@ impl MissCounter {
         let inputs = &fit.graph.inputs[ValueType::Category];
         let count_unseen = |at: usize| {
             let training = &fit.training.categories[at].counts;
-            // Missing is one more category, so it too is unseen if training had none.
-            let also = if training.of(MISSING) == 0 { MISSING } else { UNSEEN };
+            // Missing is one more category, so it too is unseen if training and updates had none.
+            let was_brought =
+                |history: &Arc<History>| read.inputs.codes[at].contains(&MISSING) && history.has_missing(at);
+            let also =
+                if training.of(MISSING) > 0 || fit.history().is_some_and(was_brought) { UNSEEN } else { MISSING };
             let codes = || read.inputs.codes[at].iter();
             let mut rows = codes().filter(|&&code| code == UNSEEN || code == also).count();
             // A key that an update has brought is not unseen.

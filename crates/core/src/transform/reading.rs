@@ -33,7 +33,8 @@ impl Plan {
             numbers.map_err(|error| blame(Number, at, error))
         };
         let read_category = |(at, coder): (usize, &mut C)| {
-            let held = self.fit.history().filter(|_| self.open[at]).map(|history| HeldKeys(history, at));
+            let history = self.fit.history().filter(|_| self.open[at]);
+            let held = history.map(|history| HeldKeys { history, input: at, training: &self.fit.dictionaries[at] });
             let later_keys = held.as_ref().map(|held| held as &dyn LaterKeys);
             let reader =
                 CategoryReader { rules, missing: &self.missing, respeller: self.respellers[at].as_deref(), later_keys };

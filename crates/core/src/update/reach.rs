@@ -26,6 +26,8 @@ pub struct UpdateRules {
 pub(super) struct Reach {
     pub periods: Range<Period>,
     pub horizon: Horizon,
+    /// Set if the rows start too early to be anything but a retry: the refusal, should they change something.
+    pub unless_retry: Option<Error>,
 }
 
 impl Reach {
@@ -43,9 +45,13 @@ impl Reach {
             return Err(refusal("`--from` is not before `--until`", "Correct one of them"));
         }
         if end <= start {
-            return Ok(None);
+            return refuse_no_overlap(census, start, rules).map(|()| None);
         }
-        check_start(parent, census, start, rules)?;
+        refuse_gap(parent, start, rules)?;
+        if !rules.force {
+            let last = parent.horizon.rows_until - 1;
+            rules.cutoff.refuse_far_future(timeline, census.last().unwrap_or(last).max(last))?;
+        }
 
         let Horizon { rows_until, labels_until } = parent.horizon;
         let lag = rows_until - labels_until;
@@ -55,6 +61,15 @@ impl Reach {
             known if has_labels && start <= labels_until => labels_until.max(end.min(known)),
             _ => labels_until,
         };
+        let horizon = Horizon { rows_until, labels_until };
+        if let Some(error) = too_early(parent, census, start, rules) {
+            // Running totals no longer say what each of their periods held.
+            let is_comparable = start >= parent.oldest() || parent.tracks.iter().all(|track| !track.runs);
+            if !is_comparable || end <= parent.serves_from {
+                return Err(error);
+            }
+            return Ok(Some(Self { periods: start.max(parent.oldest())..end, horizon, unless_retry: Some(error) }));
+        }
         if rows_until - labels_until > lag && !rules.rows_only {
             let held = timeline.name(labels_until);
             return Err(refusal(
@@ -65,7 +80,7 @@ impl Reach {
                 format_args!("Send the rows from {held}, or use `--rows-only` to let the labels fall behind"),
             ));
         }
-        let reach = Self { periods: start..end, horizon: Horizon { rows_until, labels_until } };
+        let reach = Self { periods: start..end, horizon, unless_retry: None };
         if !rules.force {
             reach.refuse_losses(parent, census, has_labels)?;
         }
@@ -92,12 +107,21 @@ impl Reach {
     }
 }
 
-fn check_start(parent: &History, census: &PeriodCensus, start: Period, rules: UpdateRules) -> Result<()> {
+/// Refuses bounds that leave out every row. Without any, the rows are only too new to make a whole period.
+fn refuse_no_overlap(census: &PeriodCensus, start: Period, rules: UpdateRules) -> Result<()> {
+    match (rules.from, rules.cutoff.until) {
+        (Some(_), None) if census.last() < Some(start) => Err(refusal("every row is before `--from`", "Correct it")),
+        (None, Some(_)) => Err(refusal("no row is in a whole period before `--until`", "Correct it")),
+        _ => Ok(()),
+    }
+}
+
+fn too_early(parent: &History, census: &PeriodCensus, start: Period, rules: UpdateRules) -> Option<Error> {
     let name = |period| parent.timeline.name(period);
-    let Horizon { rows_until, labels_until } = parent.horizon;
     // Labels that have fallen behind can always catch up.
-    let earliest = if parent.reads_labels() { parent.serves_from.min(labels_until) } else { parent.serves_from };
-    if start < earliest {
+    let earliest =
+        if parent.reads_labels() { parent.serves_from.min(parent.horizon.labels_until) } else { parent.serves_from };
+    (start < earliest).then(|| {
         let row = census.0.get(&start).and_then(|count| count.first_row).filter(|_| rules.from.is_none());
         let error = refusal(
             format_args!(
@@ -107,8 +131,13 @@ fn check_start(parent: &History, census: &PeriodCensus, start: Period, rules: Up
             ),
             "Start later with `--from`, or fit again",
         );
-        return Err(row.into_iter().fold(error, Error::at_row));
-    }
+        row.into_iter().fold(error, Error::at_row)
+    })
+}
+
+fn refuse_gap(parent: &History, start: Period, rules: UpdateRules) -> Result<()> {
+    let name = |period| parent.timeline.name(period);
+    let rows_until = parent.horizon.rows_until;
     if start > rows_until && rules.from.is_none() {
         return Err(refusal(
             format_args!("the version's rows end at {}, and these start at {}", name(rows_until), name(start)),

@@ -111,8 +111,10 @@ impl Updater {
     pub fn finish(mut self) -> Result<Updated> {
         let has_labels = matches!(self.labels, Some(Some(_)));
         let time = self.reader.fit().spec.time.as_ref().map_or("", |time| &time.column);
-        let reach =
+        let mut reach =
             Reach::new(&self.history, &self.census, has_labels, self.rules).map_err(|error| error.in_column(time))?;
+        let unless_retry =
+            reach.as_mut().and_then(|reach| reach.unless_retry.take()).map(|error| error.in_column(time));
         self.make_room(PAGE_FACTOR)?;
         let mut history = History::clone(&self.history);
         if let Some(reach) = reach {
@@ -124,9 +126,10 @@ impl Updater {
         let is_same = history.horizon == self.history.horizon
             && history.pages.keys().eq(self.history.pages.keys())
             && history.pages.values().zip(self.history.pages.values()).all(|(new, old)| Arc::ptr_eq(new, old));
-        let artifact = match is_same {
-            true => self.parent,
-            false => self.settings.compute(|| history.retire().and_then(|()| self.parent.updated(history)))?,
+        let artifact = match (is_same, unless_retry) {
+            (true, _) => self.parent,
+            (false, Some(refusal)) => return Err(refusal),
+            (false, None) => self.settings.compute(|| history.retire().and_then(|()| self.parent.updated(history)))?,
         };
         Ok(Updated { artifact, backtest, _lease: self.lease })
     }
@@ -198,7 +201,12 @@ impl Updater {
     }
 
     /// Replaces the periods that the update reaches. One whose rows are the same keeps its page.
-    fn replace(&mut self, history: &mut History, Reach { periods, horizon }: Reach, has_labels: bool) -> Result<()> {
+    fn replace(
+        &mut self,
+        history: &mut History,
+        Reach { periods, horizon, .. }: Reach,
+        has_labels: bool,
+    ) -> Result<()> {
         history.horizon = horizon;
         self.tracks.iter_mut().for_each(|(_, sums)| sums.settle());
         let earlier_labels = if has_labels { BTreeMap::new() } else { self.earlier_labels(periods.clone())? };

@@ -216,6 +216,70 @@ fn a_key_that_an_update_brings_is_matched_in_any_spelling() {
     assert_eq!((rows_of(&served.features), unseen_rows(&served).len()), (vec![vec![0.0, 0.0]], 3));
 }
 
+/// A version that counts the rows of `k`, fitted on the first of these days' keys and updated with the others.
+fn counting(days: &[&[Option<&str>]]) -> Artifact {
+    let spec = json!({"time": {"column": "time"}, "steps": [{"kind": "aggregate", "columns": ["k"], "over": ["9d"]}]});
+    let first = Artifact::new(fit(&spec, &keyed(1, days[0])).plan().clone());
+    let next = |version, (keys, day): (&&[_], _)| update(&version, &keyed(day, keys), job(i64::from(i32::MAX)));
+    days[1..].iter().zip(2..).fold(first, next)
+}
+
+fn keyed(day: u8, keys: &[Option<&str>]) -> RecordBatch {
+    let times = arrow_array::StringArray::from(vec![format!("2026-03-{day:02}"); keys.len()]);
+    table([("time", Arc::new(times) as _), ("k", Arc::new(arrow_array::StringArray::from(keys.to_vec())) as _)])
+}
+
+#[test]
+fn keys_are_truths_only_if_those_of_training_and_of_every_period_are() {
+    for (trained, also, count) in [("a", "1", 0.0), ("no", "b", 0.0), ("no", "no", 2.0)] {
+        let version = counting(&[&[Some(trained)], &[Some("1"), Some("1")], &[Some(also)]]);
+        let served = version.plan().transform(&keyed(5, &[Some("y"), Some("true")])).unwrap();
+        assert_eq!(rows_of(&served.features), [[count], [count]], "{trained} and {also}");
+    }
+}
+
+#[test]
+fn a_missing_key_that_updates_bring_is_one_key_in_any_spelling() {
+    let spellings = [None, Some("NA"), Some("null")];
+    for first in spellings {
+        for second in spellings {
+            let version = counting(&[&[Some("a")], &[first], &[second]]);
+            let served = version.plan().transform(&keyed(5, &spellings)).unwrap();
+            assert_eq!((rows_of(&served.features), unseen_rows(&served)), (vec![vec![2.0]; 3], vec![]));
+        }
+    }
+    let served = counting(&[&[Some("a")], &[Some("b")]]).plan().transform(&keyed(5, &spellings)).unwrap();
+    assert_eq!(unseen_rows(&served).len(), 1);
+}
+
+#[test]
+fn a_catch_up_that_is_longer_than_the_hold_can_be_retried_but_not_changed() {
+    let event = |day| Event { time: day * DAY, key: day % 3, shop: 0, amount: 1.0, y: (day % 2) as f64 };
+    let events: Vec<_> = (0..40).map(event).collect();
+    let spec = timed("binary", "1d", json!([{"kind": "target", "columns": ["k"], "over": ["3d"], "smoothing": 1}]));
+    let mut missed = days(&events, 9..40);
+    let child = update(&fitted(&spec, &days(&events, 0..10), 10), &rows(&missed), job(99 * DAY));
+    assert_eq!(update(&child, &rows(&missed), job(99 * DAY)).digest(), child.digest());
+
+    let too_early = "the earliest period that this version can replace";
+    assert!(refusal(&child, &rows(&days(&events, 9..20)), job(99 * DAY)).contains(too_early));
+    missed[21].y = 1.0 - missed[21].y;
+    assert!(refusal(&child, &rows(&missed), job(99 * DAY)).contains(too_early));
+}
+
+#[test]
+fn bounds_that_leave_out_every_row_or_lie_far_ahead_are_refused() {
+    let version = counting(&[&[Some("a")]]);
+    let rows = keyed(2, &[Some("a")]);
+    let time = |day: &str| format!("{day}T00:00Z").parse().unwrap();
+    let until = |day| UpdateRules { cutoff: Cutoff { until: Some(time(day)), now: time("2026-03-20") }, ..job(0) };
+    let from = UpdateRules { from: Some(time("2026-03-09")), ..job(i64::from(i32::MAX)) };
+    assert!(refusal(&version, &rows, from).contains("every row is before `--from`"));
+    assert!(refusal(&version, &rows, until("2026-03-02")).contains("no row is in a whole period before `--until`"));
+    assert!(refusal(&version, &rows, until("2062-03-03")).contains("could serve no row before 2062-02-24"));
+    assert_ne!(update(&version, &rows, until("2026-03-27")).digest(), version.digest());
+}
+
 #[test]
 fn an_update_writes_its_own_rows_and_old_keys_leave() {
     // Every day has a hundred new keys.

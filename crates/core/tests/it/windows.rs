@@ -266,8 +266,14 @@ fn lasso_learns_only_from_the_rows_to_train_on() {
         {"kind": "target", "columns": ["k"], "over": ["8d"], "smoothing": 0},
         {"kind": "lasso", "columns": ["k_8d", "amount"], "alpha": 1},
     ]);
-    let trained = fit(&timed("continuous", "2d", steps), &rows(&events));
+    let spec = timed("continuous", "2d", steps);
+    let trained = fit(&spec, &rows(&events));
     assert_eq!((trained.plan().fit().mature(), names(trained.plan())), (Some(10..48), vec!["k_8d"]));
+
+    let error = fit_until(&spec, &rows(&events[..200]), Cutoff::at(None)).err().unwrap().to_string();
+    assert!(error.starts_with("step 2 (lasso)") && error.contains("both full windows and a known label"), "{error}");
+    let far = fit_until(&spec, &rows(&events), Cutoff { until: Some(at(90 * DAY)), now: at(60 * DAY) });
+    assert!(far.err().unwrap().to_string().contains("far past the rows and the clock"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::page::{KeyOf, Page};
 use super::running;
 use super::sums::PeriodSums;
 use crate::error::{Error, Reason, Result, first_error};
-use crate::frame::several_spellings;
+use crate::frame::{Dictionary, has_only_truths, several_spellings};
 use crate::stats::{Horizon, Period, PeriodCensus, Timeline};
 
 /// The sums by key and period that one version holds. Versions share its pages.
@@ -122,7 +122,7 @@ impl History {
     }
 
     /// The oldest period that some row's window needs by itself.
-    fn oldest(&self) -> Period {
+    pub(crate) fn oldest(&self) -> Period {
         let start = |track: &Track| match track.measure.reads_labels() {
             true => (self.serves_from - self.timeline.label_delay).min(self.horizon.labels_until) - track.longest,
             false => self.serves_from - track.longest,
@@ -165,13 +165,27 @@ impl History {
         self.all_pages().rev().filter_map(|page| page.keys.get(&input)).any(|keys| keys.dictionary.find(key).is_some())
     }
 
-    /// As [`Respeller::respell`](crate::frame::Respeller::respell), among the keys of a category input.
-    pub(crate) fn respell(&self, input: usize, key: &str, is_typed_number: bool) -> Result<Option<&str>> {
+    /// Whether it has rows that lack their key in a category input.
+    pub(crate) fn has_missing(&self, input: usize) -> bool {
+        let mut tracks = self.tracks.iter().enumerate().filter(|(_, track)| track.input == input);
+        tracks.any(|(at, track)| self.all_pages().any(|page| page.cell(at, track, Some("")).is_some()))
+    }
+
+    /// As [`Respeller::respell`](crate::frame::Respeller::respell), among the keys of a category input that
+    /// has these `training` categories.
+    pub(crate) fn respell(
+        &self,
+        input: usize,
+        training: &Dictionary,
+        key: &str,
+        is_typed_number: bool,
+    ) -> Result<Option<&str>> {
         if self.has(input, key) {
             return Ok(None);
         }
-        let keys = self.all_pages().filter_map(|page| page.keys.get(&input));
-        let found = keys.filter_map(|keys| keys.respeller().respell(key, is_typed_number).transpose());
+        let keys = || self.all_pages().filter_map(|page| page.keys.get(&input));
+        let are_truths = has_only_truths(training) && keys().all(|keys| has_only_truths(&keys.dictionary));
+        let found = keys().filter_map(|keys| keys.respeller(are_truths).respell(key, is_typed_number).transpose());
         let spellings: BTreeSet<&str> = found.collect::<Result<_>>()?;
         match spellings.len() {
             2.. if is_typed_number => Err(several_spellings(key, spellings)),

@@ -32,19 +32,20 @@ pub struct Page {
 #[derive(Debug)]
 pub(super) struct PageKeys {
     pub dictionary: Arc<Dictionary>,
-    /// Only a key that no page has needs it.
-    respeller: OnceLock<Respeller>,
+    /// For a column of other things, and for one of truths. Only a key that no page has needs them.
+    respellers: [OnceLock<Respeller>; 2],
 }
 
 impl From<Keys> for PageKeys {
     fn from(keys: Keys) -> Self {
-        Self { dictionary: Arc::new(keys.into()), respeller: OnceLock::new() }
+        Self { dictionary: Arc::new(keys.into()), respellers: Default::default() }
     }
 }
 
 impl PageKeys {
-    pub fn respeller(&self) -> &Respeller {
-        self.respeller.get_or_init(|| Respeller::new(self.dictionary.clone(), false))
+    pub fn respeller(&self, are_truths: bool) -> &Respeller {
+        let index = || Respeller::of_part(are_truths, self.dictionary.clone(), false);
+        self.respellers[usize::from(are_truths)].get_or_init(index)
     }
 }
 
