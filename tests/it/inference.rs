@@ -70,6 +70,32 @@ async fn it_answers_in_the_form_asked_with_the_same_bits_journal_and_statistics(
 }
 
 #[tokio::test]
+async fn text_and_times_come_as_bytes() {
+    let sandbox = Sandbox::new();
+    let steps = serde_json::json!([
+        {"kind": "expr", "name": "letters", "sql": "length(title)"},
+        {"kind": "expr", "name": "days", "sql": "date_diff('day', signed, seen)"},
+    ]);
+    sandbox.write("spec.json", serde_json::json!({"steps": steps}).to_string());
+    sandbox.write("train.csv", "title,signed,seen\nclerk,2026-01-01,2026-01-02\n");
+    sandbox.ok("fit churn train.csv --spec spec.json --alias prod");
+    let server = sandbox.serve("");
+    let client = server.client().await;
+
+    let metadata = oip::ModelMetadataRequest { name: "churn".into(), version: "prod".into() };
+    let metadata = client.inference().model_metadata(metadata).await.unwrap().into_inner();
+    assert_eq!(metadata.inputs.iter().map(|input| input.datatype.as_str()).collect::<Vec<_>>(), ["BYTES"; 3]);
+    let text = |(name, value): (&str, &'static str)| InferInputTensor {
+        contents: Some(InferTensorContents { bytes_contents: vec![value.into()], ..Default::default() }),
+        ..tensor(name, "BYTES", &[1])
+    };
+    let inputs = [("title", "café"), ("signed", "2026-02-01"), ("seen", "2026-03-01T10:00:00Z")].map(text).into();
+    let request = oip::ModelInferRequest { inputs, raw_input_contents: Vec::new(), ..raw() };
+    let reply = client.inference().model_infer(request).await.unwrap().into_inner();
+    assert_eq!(reply.outputs[0].contents.as_ref().unwrap().fp64_contents, [4.0, 28.0]);
+}
+
+#[tokio::test]
 async fn raw_tensors_may_have_empty_contents_as_those_of_mlserver_do() {
     let sandbox = Sandbox::with_churn();
     let server = sandbox.serve("");
