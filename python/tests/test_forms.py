@@ -115,10 +115,13 @@ def test_a_value_means_the_same_alone_and_among_other_types(client, name):
 
 def test_times_and_extreme_numbers_mean_the_same_alone_and_among_text(client, name):
     seoul = timezone(timedelta(hours=9))
-    cells = [datetime(2024, 2, 29, 9, 0, 0, 500_000, seoul), time(8, 30), timedelta(days=2), np.float32(2e13)]
+    cells = [datetime(2024, 2, 29, 9, 0, 0, 500_000, seoul), time(8, 30), timedelta(days=2), np.float32(2e-13)]
     for cell in cells:
         fit = client.fit(name, {"k": [cell, "other"], "y": [1, 2]}, mean_of_y("k", unseen="error"))
         assert client.transform(fit.reference, {"k": cell}).features == {"k": 1}
+    for keys in ([np.float32(2e13)], [np.float32(2e13), "other"]):
+        with pytest.raises(fitstore.InvalidInputError, match=r"beyond 2\^24"):
+            client.transform(fit.reference, {"k": keys})
     fit = client.fit(name, {"x": [0, 1]}, {"steps": [step("passthrough", "x")]})
     mixed = [1e300, "2.5", True, Decimal("0.10"), 2**70]
     assert client.transform(fit.reference, {"x": mixed}).features == {"x": [1e300, 2.5, 1, 0.1, 2.0**70]}
